@@ -14,7 +14,7 @@ typedef struct {
     ssize_t itemsize, *shape, *strides;
 } gs_arg;
 
-enum { GS_MAX_ARGS = 32, GS_MAX_TEXT = 512 };
+enum { GS_MAX_ARGS = 40, GS_MAX_TEXT = 512 };
 enum { GS_NUMBER, GS_TEXT, GS_VALUE_ERROR, GS_RUNTIME_ERROR };
 
 typedef struct {

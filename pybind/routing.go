@@ -2,13 +2,18 @@
 
 package main
 
+// #include "call.h"
+import "C"
+
 import (
 	"unsafe"
 
 	"gosampler/gosampler"
 )
 
-// choosing names the positions of opChoose. The scores have one or two axes and no negative stride.
+func init() { register("choose", (*choosing).run) }
+
+// choosing names the positions of "choose". The scores have one or two axes and no negative stride.
 type choosing struct{ op, threads, scores, format, k, indices, values, router, bias argument }
 
 // routerRecord is a Router as python/gosampler/_routing.py packs it.
@@ -18,7 +23,7 @@ type routerRecord struct {
 	scale                              float64
 }
 
-func (c *choosing) run() error {
+func (c *choosing) run(*C.gs_call) error {
 	shape, strides := unsafe.Slice(c.scores.shape, c.scores.ndim), unsafe.Slice(c.scores.strides, c.scores.ndim)
 	scores := gosampler.Matrix{Rows: 1, Width: int(shape[len(shape)-1])}
 	if len(shape) == 2 {

@@ -7,7 +7,17 @@ import "C"
 
 import "gosampler/gosampler"
 
-// verification names the positions of opVerify, and is the DraftBatch that they describe. Its
+func init() {
+	register("verify", (*verification).run)
+	register("extend_drafter", (*drafting).extend)
+	register("draft", (*drafting).draft)
+	registerNumber("max_draft_len", func() int { return gosampler.MAX_DRAFT_LEN })
+	register("hash_texts", (*hashing).texts)
+	register("hash_vector", (*hashing).vector)
+	register("spread_concept", (*hashing).spread)
+}
+
+// verification names the positions of "verify", and is the DraftBatch that they describe. Its
 // logits and masks have places rows for each row of the batch.
 type verification struct {
 	arguments
@@ -39,7 +49,7 @@ func (v *verification) Draft(i int, draft *gosampler.Draft) {
 	}
 }
 
-func (v *verification) run() error {
+func (v *verification) run(*C.gs_call) error {
 	verdicts := gosampler.Verdicts{
 		Tokens: whole[int64](&v.tokens), Accepted: whole[int64](&v.accepted), NextOffsets: whole[uint64](&v.nextOffsets),
 		Nodes: whole[int64](&v.nodes), Logprobs: whole[float32](&v.out), RawLogprobs: whole[float32](&v.rawLogprobs),
@@ -61,16 +71,22 @@ func (v *verification) run() error {
 // drafting names the positions of the NgramDrafter's operations.
 type drafting struct{ op, threads, memory, capacity, ids, minMatch argument }
 
-func (d *drafting) run(call *C.gs_call) error {
-	capacity := int(d.capacity.scalar)
+func (d *drafting) drafter() gosampler.NgramDrafter {
+	return gosampler.NgramDrafterIn(whole[int32](&d.memory), int(d.capacity.scalar))
+}
+
+// extend gives the size that the memory needs if it is absent.
+func (d *drafting) extend(call *C.gs_call) error {
 	if !d.memory.given() {
-		call.number = C.int64_t(gosampler.NgramDrafterSize(capacity))
+		call.number = C.int64_t(gosampler.NgramDrafterSize(int(d.capacity.scalar)))
 		return nil
 	}
-	drafter := gosampler.NgramDrafterIn(whole[int32](&d.memory), capacity)
-	if d.op.scalar == opExtendDrafter {
-		return drafter.Extend(whole[int64](&d.ids)...)
-	}
+	drafter := d.drafter()
+	return drafter.Extend(whole[int64](&d.ids)...)
+}
+
+func (d *drafting) draft(call *C.gs_call) error {
+	drafter := d.drafter()
 	call.number = C.int64_t(len(drafter.Draft(whole[int64](&d.ids), int(d.minMatch.scalar))))
 	return nil
 }
@@ -78,16 +94,20 @@ func (d *drafting) run(call *C.gs_call) error {
 // hashing names the positions of the operations on concepts.
 type hashing struct{ op, threads, input, bounds, out argument }
 
-func (h *hashing) run(call *C.gs_call) {
+func (h *hashing) texts(*C.gs_call) error {
 	hashes := whole[uint64](&h.out)
-	switch h.op.scalar {
-	case opHashTexts:
-		for i := range hashes {
-			hashes[i] = gosampler.ConceptHash(whole[byte](&h.input)[h.bounds.at(i, 0):h.bounds.at(i+1, 0)])
-		}
-	case opHashVector:
-		hashes[0] = gosampler.ConceptVectorHash([10]float32(whole[float32](&h.input)))
-	case opSpreadConcept:
-		call.number = C.int64_t(gosampler.SpreadConcept(uint64(h.input.scalar), int(h.bounds.scalar)))
+	for i := range hashes {
+		hashes[i] = gosampler.ConceptHash(whole[byte](&h.input)[h.bounds.at(i, 0):h.bounds.at(i+1, 0)])
 	}
+	return nil
+}
+
+func (h *hashing) vector(*C.gs_call) error {
+	whole[uint64](&h.out)[0] = gosampler.ConceptVectorHash([10]float32(whole[float32](&h.input)))
+	return nil
+}
+
+func (h *hashing) spread(call *C.gs_call) error {
+	call.number = C.int64_t(gosampler.SpreadConcept(uint64(h.input.scalar), int(h.bounds.scalar)))
+	return nil
 }

@@ -31,7 +31,7 @@ class NgramDrafter:
         self._min_match = min(unsigned("min_match", min_match), 2**62)
         self._exclusive = Exclusive("NgramDrafter")
         self._ids, self._length = np.zeros(0, np.int64), 0
-        self._memory = np.zeros(_native.call(DRAFT, None, None, 0), np.int32)
+        self._memory = np.zeros(_native.call(EXTEND_DRAFTER, None, None, 0), np.int32)
         self.extend(prompt)
 
     def __len__(self) -> int:
@@ -55,7 +55,7 @@ class NgramDrafter:
         ids, memory, start, end = self._ids, self._memory, len(self), len(self) + len(new)
         if end > len(ids) or self._exclusive.torn:
             ids, start = np.resize(ids, 2 * end + 256), 0
-            memory = np.zeros(_native.call(DRAFT, None, None, len(ids)), np.int32)
+            memory = np.zeros(_native.call(EXTEND_DRAFTER, None, None, len(ids)), np.int32)
         ids[len(self) : end] = new
         _native.call(EXTEND_DRAFTER, None, memory, len(ids), ids[start:end])
         self._ids, self._memory, self._length, self._exclusive.torn = ids, memory, end, False

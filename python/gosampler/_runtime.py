@@ -7,12 +7,34 @@ from ._numbers import integer
 
 __version__ = "0.1.0"
 
-# In the order of pybind/main.go.
-SIMD, THREADS, PENALTY_WINDOW, VALIDATE, INDEX_WORDS = range(5)
-SAMPLE, SAMPLE_DETAILED, LOGPROBS, LOGPROB_GRADIENTS = range(5, 9)
-FILTER_LOGITS, PROBS, APPLY_PENALTIES, LOG_SOFTMAX, FINITE = range(9, 14)
-VERIFY, EXTEND_DRAFTER, DRAFT, HASH_TEXTS, HASH_VECTOR, SPREAD_CONCEPT, MAX_DRAFT = range(14, 21)
-CHOOSE = 21
+
+def operation(name: str) -> int:
+    """Return the number under which a file of pybind/ has registered an operation."""
+    return int(_native.call(0, None, name.encode()))
+
+
+SIMD = operation("simd")
+THREADS = operation("threads")
+PENALTY_WINDOW = operation("penalty_window")
+VALIDATE = operation("validate")
+INDEX_WORDS = operation("index_words")
+SAMPLE = operation("sample")
+SAMPLE_DETAILED = operation("sample_detailed")
+LOGPROBS = operation("logprobs")
+LOGPROB_GRADIENTS = operation("logprob_gradients")
+FILTER_LOGITS = operation("filter_logits")
+PROBS = operation("probs")
+APPLY_PENALTIES = operation("apply_penalties")
+LOG_SOFTMAX = operation("log_softmax")
+FINITE = operation("finite")
+VERIFY = operation("verify")
+EXTEND_DRAFTER = operation("extend_drafter")
+DRAFT = operation("draft")
+HASH_TEXTS = operation("hash_texts")
+HASH_VECTOR = operation("hash_vector")
+SPREAD_CONCEPT = operation("spread_concept")
+MAX_DRAFT = operation("max_draft_len")
+CHOOSE = operation("choose")
 
 # Passed with every call, because a forked child starts a new Go runtime.
 thread_limit: int | None = None
