@@ -5,6 +5,7 @@
 package kernels
 
 //go:generate sh generate.sh avx2
+//go:generate sh generate.sh neon
 
 import (
 	"fmt"

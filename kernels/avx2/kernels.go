@@ -5,8 +5,8 @@
 package avx2
 
 // The kernels of package scalar, written over the vector layer in vector.go. No scalar float
-// arithmetic may appear between the first vector operation and leave: it compiles to legacy SSE,
-// which stalls while the upper halves of the registers are in use.
+// arithmetic may appear between the first vector operation and leave: on x86 it compiles to legacy
+// SSE, which stalls while the upper halves of the registers are in use.
 
 import (
 	"unsafe"

@@ -49,10 +49,10 @@ func packBools(dst []scalar.Bitmap, src [][scalar.BlockSize]uint8) {
 }
 
 func mask(dst, src *scalar.Block, allowed *scalar.Bitmap) {
-	out, in, laneSets := vectorsOf(dst), vectorsOf(src), (*[perBlock]laneSet)(unsafe.Pointer(allowed))
+	out, in, laneSets := vectorsOf(dst), vectorsOf(src), laneSetsOf(allowed)
 	none := splatNegInf()
 	for i := range in {
-		choose(laneSets[i], load(&in[i]), none).StoreArray(&out[i])
+		choose(laneSets.at(i), load(&in[i]), none).StoreArray(&out[i])
 	}
 	leave()
 }
@@ -69,7 +69,7 @@ func clamp(dst, src *scalar.Block, limit float32) {
 }
 
 func penalize(values *scalar.Block, seen *scalar.Bitmap, counts *[scalar.BlockSize]int32, by *scalar.Penalties) {
-	vectors, laneSets := vectorsOf(values), (*[perBlock]laneSet)(unsafe.Pointer(seen))
+	vectors, laneSets := vectorsOf(values), laneSetsOf(seen)
 	countVectors := vectorsOf((*scalar.Block)(unsafe.Pointer(counts)))
 	repetition, frequency, presence := splat(by.Repetition), splat(by.Frequency), splat(by.Presence)
 	for i := range vectors {
@@ -80,7 +80,7 @@ func penalize(values *scalar.Block, seen *scalar.Bitmap, counts *[scalar.BlockSi
 			counted := count.Greater(ints{}).And(y.Sub(y).Equal(floats{}))
 			y = y.Sub(frequency.Mul(count.ConvertToFloat32())).Sub(presence).IfElse(counted, y)
 		}
-		choose(laneSets[i], y, x).StoreArray(&vectors[i])
+		choose(laneSets.at(i), y, x).StoreArray(&vectors[i])
 	}
 	leave()
 }

@@ -36,10 +36,10 @@ func nonzeroBytes(src *[4 * lanes]uint8) uint64 {
 	return uint64(^archsimd.LoadUint8x32Array(src).Equal(archsimd.Uint8x32{}).ToBits())
 }
 
-var laneBits = [lanes]int32{1, 2, 4, 8, 16, 32, 64, 128}
+var ownBit = [lanes]int32{1, 2, 4, 8, 16, 32, 64, 128}
 
 func choose(bits laneSet, x, other floats) floats {
-	own := archsimd.LoadInt32x8Array(&laneBits)
+	own := archsimd.LoadInt32x8Array(&ownBit)
 	return x.IfElse(splatInt(int32(bits)).And(own).Equal(own), other)
 }
 

@@ -41,12 +41,6 @@ func timesPower(x, rounded floats) floats {
 	return fromBits(intBits(x).Add(intBits(rounded).ShiftAllLeft(23)))
 }
 
-func sumLanes(x ints) int32 {
-	four := foldSum(x)
-	four = four.Add(four.PermuteScalars(2, 3, 0, 1))
-	return four.Add(four.PermuteScalars(1, 0, 3, 2)).GetElem(0)
-}
-
 func weigh(src []float32, curve *scalar.Curve, withDepth bool) (mass, depth scalar.Mass) {
 	gain, shift, slope := splat(curve.Gain), splat(curve.Shift), splat(curve.Slope)
 	for in := listVectors(src); len(in) > 0; {
@@ -143,8 +137,8 @@ func sigmoid(values *scalar.Block) {
 		y, z := w.Abs().Mul(slope), x.Abs().Mul(slope)
 		p, q := powersOfTwo(y.Max(least), z.Max(least))
 		p, q = p.Masked(y.GreaterEqual(least)), q.Masked(z.GreaterEqual(least))
-		w.IfElse(w.IsNaN(), p.IfElse(w.Less(floats{}), one).Div(one.Add(p))).StoreArray(&vectors[i])
-		x.IfElse(x.IsNaN(), q.IfElse(x.Less(floats{}), one).Div(one.Add(q))).StoreArray(&vectors[i+1])
+		p.IfElse(w.Less(floats{}), one).Div(one.Add(p)).IfElse(w.Equal(w), w).StoreArray(&vectors[i])
+		q.IfElse(x.Less(floats{}), one).Div(one.Add(q)).IfElse(x.Equal(x), x).StoreArray(&vectors[i+1])
 	}
 	leave()
 }

@@ -4,7 +4,6 @@ package avx512
 
 import (
 	"math/bits"
-	"simd/archsimd"
 	"unsafe"
 
 	"gosampler/kernels/scalar"
@@ -13,7 +12,7 @@ import (
 func summarize(tops []float32, blocks []scalar.Block, findNegative bool) scalar.Flags {
 	topBits := unsafe.Slice((*int32)(unsafe.Pointer(unsafe.SliceData(tops))), len(tops))[:len(blocks)]
 	var least floats
-	var nans laneSet
+	var nans nanWatch
 	none := splatNegInf()
 	for b := range blocks {
 		top := none
@@ -22,27 +21,16 @@ func summarize(tops []float32, blocks []scalar.Block, findNegative bool) scalar.
 			quad := &quads[i]
 			w, x, y, z := load(&quad[0]), load(&quad[1]), load(&quad[2]), load(&quad[3])
 			top = top.Max(w.Max(x).Max(y.Max(z)))
-			// Each pair compiles to one unordered comparison.
-			nans |= w.IsNaN().Or(x.IsNaN()).Or(y.IsNaN().Or(z.IsNaN())).ToBits()
+			nans = watch(nans, w, x, y, z)
 			if findNegative {
 				least = least.Min(w.Min(x).Min(y.Min(z)))
 			}
 		}
-		four := foldMax(top)
-		four = four.Max(four.AsInt32x4().PermuteScalars(2, 3, 0, 1).AsFloat32x4())
-		four = four.Max(four.AsInt32x4().PermuteScalars(1, 0, 3, 2).AsFloat32x4())
-		topBits[b] = four.AsInt32x4().GetElem(0)
+		topBits[b] = largestFloatBits(foldMax(top))
 	}
-	flags := scalar.Flags{NaN: nans != 0, Negative: least.Less(floats{}).ToBits() != 0}
+	flags := scalar.Flags{NaN: sawNaN(nans), Negative: laneBits(least.Less(floats{})) != 0}
 	leave()
 	return flags
-}
-
-func largestHalf(eight archsimd.Uint16x8) uint16 {
-	eight = eight.Max(eight.AsInt32x4().PermuteScalars(2, 3, 0, 1).AsUint16x8())
-	eight = eight.Max(eight.AsInt32x4().PermuteScalars(1, 0, 3, 2).AsUint16x8())
-	pair := eight.AsUint32x4().GetElem(0)
-	return uint16(max(pair>>16, pair&0xffff))
 }
 
 func summarizeHalf(tops []uint16, blocks []scalar.HalfBlock, inf uint16) scalar.Flags {
@@ -80,10 +68,10 @@ func atLeast(dst *scalar.Bitmap, src *scalar.Block, floor float32) {
 		var word uint64
 		for i := range in[w] {
 			quad := &in[w][i]
-			word |= (uint64(load(&quad[0]).GreaterEqual(least).ToBits()) |
-				uint64(load(&quad[1]).GreaterEqual(least).ToBits())<<lanes |
-				uint64(load(&quad[2]).GreaterEqual(least).ToBits())<<(2*lanes) |
-				uint64(load(&quad[3]).GreaterEqual(least).ToBits())<<(3*lanes)) << (i * 4 * lanes & 63)
+			word |= (uint64(laneBits(load(&quad[0]).GreaterEqual(least))) |
+				uint64(laneBits(load(&quad[1]).GreaterEqual(least)))<<lanes |
+				uint64(laneBits(load(&quad[2]).GreaterEqual(least)))<<(2*lanes) |
+				uint64(laneBits(load(&quad[3]).GreaterEqual(least)))<<(3*lanes)) << (i * 4 * lanes & 63)
 		}
 		dst[w] = word
 	}
@@ -99,7 +87,7 @@ func between(dst, src []float32, lo, hi float32) int {
 		x := load(&in[i])
 		inside := x.GreaterEqual(least).And(x.LessEqual(most))
 		front(x, inside).StoreArray((*[lanes]float32)(unsafe.Add(out, 4*n)))
-		n += bits.OnesCount32(uint32(inside.ToBits()))
+		n += bits.OnesCount32(uint32(laneBits(inside)))
 	}
 	for i := 0; i < scalar.ListAlign; i += lanes {
 		splatNegInf().StoreArray((*[lanes]float32)(unsafe.Add(out, 4*(n+i))))

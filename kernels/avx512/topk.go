@@ -42,7 +42,7 @@ func storeInts(start *int32, i int, x ints) {
 func keysOf(x floats) ints {
 	raw := intBits(x.Add(floats{}))
 	keys := raw.Xor(raw.ShiftAllRight(31).And(splatInt(math.MaxInt32)))
-	return splatInt(scalar.NaNKey).IfElse(x.IsNaN(), keys)
+	return keys.IfElse(x.Equal(x), splatInt(scalar.NaNKey))
 }
 
 // rank counts for each of n keys how many come before it in a stable sort, largest first. That has
@@ -125,7 +125,7 @@ func findCandidates(rows []scalar.TopKRow, width, k, groups int) {
 	for r := range rows {
 		row, kth := &rows[r], uint64(0)
 		for g := 0; g < groups; g += lanes {
-			kth |= uint64(loadInts(&row.Ranks[0], g).Equal(splatInt(int32(k-1))).ToBits()) << (g & 63)
+			kth |= uint64(laneBits(loadInts(&row.Ranks[0], g).Equal(splatInt(int32(k-1))))) << (g & 63)
 		}
 		below, numbers, n := splatInt(row.Candidates[bits.TrailingZeros64(kth)]-1), loadInts(&counting[0], 0), 0
 		for i := 0; i < width; i += lanes {
@@ -133,7 +133,7 @@ func findCandidates(rows []scalar.TopKRow, width, k, groups int) {
 			through := x.Greater(below)
 			storeInts(&row.Candidates[0], n, intBits(front(fromBits(x), through)))
 			storeInts(&row.CandidateIDs[0], n, intBits(front(fromBits(numbers), through)))
-			n, numbers = n+bits.OnesCount32(uint32(through.ToBits())), numbers.Add(splatInt(lanes))
+			n, numbers = n+bits.OnesCount32(uint32(laneBits(through))), numbers.Add(splatInt(lanes))
 		}
 		row.Count = n
 	}
@@ -150,12 +150,6 @@ func place(best []int64, ranks, ids []int32, order *[256]int32) {
 	}
 }
 
-func largestLane(x ints) int32 {
-	four := foldIntMax(x)
-	four = four.Max(four.PermuteScalars(2, 3, 0, 1))
-	return four.Max(four.PermuteScalars(1, 0, 3, 2)).GetElem(0)
-}
-
 func bestTwo(keys [][2]int32, src []float32, width int) {
 	last, absent := (width-1)&^(lanes-1), splatInt(math.MinInt32)
 	inRow := splatInt(int32(width - last)).Greater(loadInts(&counting[0], 0))
@@ -169,7 +163,7 @@ func bestTwo(keys [][2]int32, src []float32, width int) {
 		top := largestLane(first)
 		holdsTop := first.Equal(splatInt(top))
 		keys[r] = [2]int32{top, largestLane(second.IfElse(holdsTop, first))}
-		if holders := holdsTop.ToBits(); holders&(holders-1) != 0 {
+		if holders := laneBits(holdsTop); holders&(holders-1) != 0 {
 			keys[r][1] = top
 		}
 	}
@@ -184,7 +178,7 @@ func firstLargest(keys *int32, width int) int {
 	top = splatInt(largestLane(top))
 	first := 0
 	for i := (width - 1) &^ (lanes - 1); i >= 0; i -= lanes {
-		found := uint32(loadInts(keys, i).Equal(top).ToBits())
+		found := uint32(laneBits(loadInts(keys, i).Equal(top)))
 		if place := i + bits.TrailingZeros32(found); found != 0 {
 			first = place
 		}

@@ -1,7 +1,7 @@
 //go:build go1.27 && goexperiment.simd && amd64
 
-// Package avx512 is the 512-bit tier. This file is its vector layer; the others are the source of
-// every vector tier.
+// Package avx512 is the 512-bit tier. This file and vector_amd64.go are its vector layer; the
+// others are the source of every vector tier.
 package avx512
 
 import "simd/archsimd"

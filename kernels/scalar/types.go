@@ -100,5 +100,5 @@ func (m Mass) Plus(other Mass, count int) Mass {
 
 // Float64 returns the sum, rounded once.
 func (m Mass) Float64() float64 {
-	return float64(m.Coarse)*0x1p-22 + float64(m.Fine)*MassUnit
+	return float64(float64(m.Coarse)*0x1p-22) + float64(float64(m.Fine)*MassUnit)
 }

@@ -96,7 +96,7 @@ func exp2(y float32) float32 {
 // fma returns a*b + c rounded once. Going through float64 rounds twice, so an inexact sum is first
 // moved to its odd neighbour, which cannot be a float32 tie.
 func fma(a, b, c float32) float32 {
-	product := float64(a) * float64(b)
+	product := float64(float64(a) * float64(b))
 	sum := product + float64(c)
 	bits := math.Float64bits(sum)
 	if bits&(1<<28-1) != 0 {
