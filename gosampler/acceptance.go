@@ -92,7 +92,7 @@ func (r *round) measure(w *Workspace, i int) {
 	if m.err = w.view.load(row); m.err != nil {
 		return
 	}
-	w.filterFully(&row.Config)
+	w.filterFully(row)
 	token := r.draft.Tokens[depth]
 	if m.logMass = ln(w.keptMass()); i < len(r.path) && !w.keeps(token) {
 		m.err = ErrImpossibleDraft
@@ -119,9 +119,9 @@ func (w *Workspace) replace(depth int, targetLogMass, draftLogMass float64) (tok
 		}
 		if try == 0 { // both rows are valid, as they were when they were measured
 			w.view.load(r.target(&r.row, depth))
-			w.filter(&r.base.Config)
+			w.filter(&r.row)
 			r.drafter.view.load(r.proposal(&r.row, depth))
-			r.drafter.filter(&r.draft.Config)
+			r.drafter.filter(&r.row)
 		}
 		token := int64(w.draw(r.key.noise(depth, forReplacement+uint64(try))))
 		logP, logQ := w.logprob(token, targetLogMass), r.drafter.logprob(token, draftLogMass)

@@ -91,6 +91,14 @@ func (w *Workspace) weighKept(withDepth bool) (mass, depth scalar.Mass) {
 	return mass, depth
 }
 
+func (w *Workspace) keptCount() (count int) {
+	for b := range w.view.blocksAtLeast(w.kept.value) {
+		kept := w.keptBits(b, w.kept)
+		count += countSet(&kept)
+	}
+	return count
+}
+
 func (w *Workspace) keptMass() float64 {
 	mass, _ := w.weighKept(false)
 	return mass.Float64()

@@ -1,19 +1,23 @@
 package gosampler
 
-func epsilon(w *Workspace, config *SamplerConfig) {
-	if config.EpsilonCutoff > 0 {
+var epsilon = step{
+	name: "epsilon_cutoff",
+	on:   func(c *SamplerConfig) bool { return c.EpsilonCutoff > 0 },
+	run: func(w *Workspace, row *Row) {
 		w.resolveTopP()
-		w.cutoff(ln(config.EpsilonCutoff) + ln(w.keptMass()))
-	}
+		w.cutoff(ln(row.Config.EpsilonCutoff) + ln(w.keptMass()))
+	},
 }
 
-func eta(w *Workspace, config *SamplerConfig) {
-	if config.EtaCutoff > 0 {
+var eta = step{
+	name: "eta_cutoff",
+	on:   func(c *SamplerConfig) bool { return c.EtaCutoff > 0 },
+	run: func(w *Workspace, row *Row) {
 		w.resolveTopP()
 		mass, mean := w.keptMassAndMean()
-		logEta := ln(config.EtaCutoff)
+		logEta := ln(row.Config.EtaCutoff)
 		w.cutoff(min(logEta+ln(mass), logEta/2+mean))
-	}
+	},
 }
 
 // cutoff removes the tokens below a score, but none that ties with one of the minimum.

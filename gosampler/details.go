@@ -56,10 +56,11 @@ func serveDetails(w *Workspace, j *job, i int) error {
 		fill(d.TopLogprobs, nan)
 		return err
 	}
-	if w.filter(&row.Config); len(d.Logprobs)+len(d.Kept) > 0 {
+	if w.filter(row); len(d.Logprobs)+len(d.Kept) > 0 {
 		w.resolveTopP()
 	}
 	token := int64(w.draw(w.noiseFor(row)))
+	w.learn(row, int(token))
 	if d.Tokens[0] = token; len(d.Logprobs) > 0 {
 		d.Logprobs[0] = float32(w.logprob(token, ln(w.keptMass())))
 	}
@@ -117,7 +118,7 @@ func Logprobs(dst []float32, tokens []int64, batch Batch) error {
 	if len(dst) != batch.Len() {
 		return mustBe("the length of dst", fmt.Sprint(batch.Len()), len(dst))
 	}
-	return job{batch: batch, serve: serveLogprob, check: checkTokens, weighs: true, tokens: tokens, values: dst}.run()
+	return job{batch: batch, serve: serveLogprob, check: checkTokens, vet: (*Row).validateScoring, weighs: true, tokens: tokens, values: dst}.run()
 }
 
 func checkTokens(_ *Workspace, j *job, vocab int) error {
@@ -140,7 +141,7 @@ func serveLogprob(w *Workspace, j *job, i int) error {
 		j.values[i] = nan
 		return err
 	}
-	w.filterFully(&w.row.Config)
+	w.filterFully(&w.row)
 	j.values[i] = float32(w.logprob(j.tokens[i], ln(w.keptMass())))
 	return nil
 }
@@ -149,8 +150,9 @@ func serveLogprob(w *Workspace, j *job, i int) error {
 // logits, with the kept set held fixed. It is 0 where that result is not finite, or is a constant.
 func LogprobGradients(dst []float32, tokens []int64, batch Batch) error {
 	return job{
-		batch: batch, serve: serveGradient, check: checkTokens, writes: true, rereads: true, tokens: tokens, values: dst,
-	}.onLogits().run()
+		batch: batch, serve: serveGradient, check: checkTokens, vet: (*Row).validateGradient,
+		writes: true, rereads: true, tokens: tokens, values: dst,
+	}.run()
 }
 
 func serveGradient(w *Workspace, j *job, i int) error {
@@ -164,7 +166,7 @@ func serveGradient(w *Workspace, j *job, i int) error {
 		clear(dst)
 		return err
 	}
-	if w.filterFully(&row.Config); float32(w.logprob(token, 0)) == scalar.NegInf {
+	if w.filterFully(row); float32(w.logprob(token, 0)) == scalar.NegInf {
 		clear(dst)
 		return nil
 	}

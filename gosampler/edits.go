@@ -14,6 +14,7 @@ type edits struct {
 	bias                  []float32
 	counts                []int32 // of generated tokens; nil when no penalty needs them
 	penalties             scalar.Penalties
+	dry                   dry
 
 	ownSeen    []bitmap
 	ownCounts  []int32
@@ -25,6 +26,7 @@ func (e *edits) load(row *Row) {
 	row.Index.catchUp(row)
 	e.loadBias(row.Config.LogitBias, row.Logits.Len())
 	e.loadPenalties(row)
+	e.loadDry(row)
 	e.loadBans(row)
 }
 
@@ -112,13 +114,18 @@ func countAll(words []uint64, counts []int32, ids []int64, each int32) {
 	}
 }
 
-func (e *edits) any() bool { return len(e.biased)+len(e.seen)+len(e.allowed) > 0 }
+func (e *edits) any() bool { return len(e.biased)+len(e.seen)+len(e.dry.marked)+len(e.allowed) > 0 }
 
 func (e *edits) bansIn(b int) bool {
 	return len(e.allowed) > 0 && e.allowed[b][0]&e.allowed[b][1]&e.allowed[b][2]&e.allowed[b][3] != math.MaxUint64
 }
 
-func (e *edits) touch(b int) bool { return anySet(e.biased, b) || anySet(e.seen, b) || e.bansIn(b) }
+// shiftsIn reports whether block b has an edit other than a ban.
+func (e *edits) shiftsIn(b int) bool {
+	return anySet(e.biased, b) || anySet(e.seen, b) || anySet(e.dry.marked, b)
+}
+
+func (e *edits) touch(b int) bool { return e.shiftsIn(b) || e.bansIn(b) }
 
 // penaltiesRaise reports whether a penalty is a reward.
 func (e *edits) penaltiesRaise() bool {
@@ -138,14 +145,16 @@ func (e *edits) apply(dst, src *block, b int) {
 			dst[i] = add(dst[i], e.bias[b*blockSize+i])
 		}
 	}
-	if !anySet(e.seen, b) {
-		return
+	if anySet(e.seen, b) {
+		penalize := kernel.Penalize
+		if countSet(&e.seen[b]) <= fewSeen {
+			penalize = scalar.Penalize
+		}
+		penalize(dst, &e.seen[b], e.countsOf(b), &e.penalties)
 	}
-	penalize := kernel.Penalize
-	if countSet(&e.seen[b]) <= fewSeen {
-		penalize = scalar.Penalize
+	if anySet(e.dry.marked, b) {
+		e.dry.apply(dst, b)
 	}
-	penalize(dst, &e.seen[b], e.countsOf(b), &e.penalties)
 }
 
 // Up to this many, it is cheaper to visit the seen tokens of a block than to read all its counts.

@@ -9,33 +9,106 @@ const (
 	// OrderJoint applies temperature, then judges top-k, top-p and min-p on the whole distribution
 	// and keeps what all of them keep, as SGLang and FlashInfer's joint mode do.
 	OrderJoint
+	// OrderVLLM is temperature, min-p, top-k, top-p over what is left.
+	OrderVLLM
+	// OrderLlamaCpp is top-k, top-p over what is left, min-p, and temperature last.
+	OrderLlamaCpp
+
+	orderCount
+)
+
+// An orderSet has one bit for each FilterOrder.
+type orderSet uint
+
+const (
+	inJoint orderSet = 1 << OrderJoint
+	inVLLM  orderSet = 1 << OrderVLLM
+	inLlama orderSet = 1 << OrderLlamaCpp
+	inAll   orderSet = 1<<orderCount - 1
 )
 
 // filterOrders lists the steps of each order. Up to min-p, only top-p depends on what others have
 // removed, so putting it first makes those filters joint.
-var filterOrders = [...][]step{
-	OrderHF:    {topH, topK, topP, minP, typical, epsilon, eta},
-	OrderJoint: {topP, topH, topK, minP, typical, epsilon, eta},
+var filterOrders = stepsByOrder([]placement{
+	{&temperature, inAll &^ inLlama},
+	{&topP, inJoint},
+	{&minP, inVLLM},
+	{&topNSigma, inAll},
+	{&topH, inAll},
+	{&topK, inAll},
+	{&typical, inLlama},
+	{&topP, inAll &^ inJoint},
+	{&minP, inAll &^ inVLLM},
+	{&typical, inAll &^ inLlama},
+	{&epsilon, inAll},
+	{&eta, inAll},
+	{&xtc, inAll},
+	{&temperature, inLlama},
+	{&mirostat, inAll},
+	{&adaptiveP, inAll},
+})
+
+// A step removes tokens from w.kept, or changes their weights.
+type step struct {
+	name string // as a user knows it
+	on   func(c *SamplerConfig) bool
+	// run is called only if the step is on. It may leave top-p pending.
+	run func(w *Workspace, row *Row)
+	// learn, if it is set, returns the row's drift after the token has been drawn.
+	learn func(w *Workspace, row *Row, token int) float64
 }
 
-// A step removes tokens from w.kept, or does nothing if the config has it off.
-type step func(w *Workspace, config *SamplerConfig)
+type placement struct {
+	step   *step
+	orders orderSet
+}
+
+func stepsByOrder(placements []placement) (steps [orderCount][]*step) {
+	for _, place := range placements {
+		for order := range steps {
+			if place.orders>>order&1 != 0 {
+				steps[order] = append(steps[order], place.step)
+			}
+		}
+	}
+	return steps
+}
+
+// steps returns the config's steps in order, those that are off too.
+func (c *SamplerConfig) steps() []*step {
+	if c.Temperature == 0 {
+		return greedySteps
+	}
+	return filterOrders[c.FilterOrder]
+}
 
 // filter finds the kept tokens of the loaded row. It may leave top-p pending.
-func (w *Workspace) filter(config *SamplerConfig) {
-	w.kept, w.pendingTopP = w.everything(), false
-	if config.Temperature == 0 {
-		w.start(1, 1)
-		w.kept = w.minimum
-		return
-	}
-	w.start(config.Temperature, config.MinTokensToKeep)
-	for _, step := range filterOrders[config.FilterOrder] {
-		step(w, config)
+func (w *Workspace) filter(row *Row) {
+	w.beginSteps(&row.Config)
+	for _, step := range row.Config.steps() {
+		if step.on(&row.Config) {
+			step.run(w, row)
+		}
 	}
 }
 
-// start derives from the view what the steps share.
+// filterFully is filter with nothing left pending.
+func (w *Workspace) filterFully(row *Row) {
+	w.filter(row)
+	w.resolveTopP()
+}
+
+// beginSteps keeps all of the loaded row, at temperature 1.
+func (w *Workspace) beginSteps(config *SamplerConfig) {
+	w.kept, w.pendingTopP, w.excluded = w.everything(), false, 0
+	if config.Temperature == 0 {
+		w.start(1, 1)
+	} else {
+		w.start(1, config.MinTokensToKeep)
+	}
+}
+
+// start derives from the view what the steps share. A step that changes the view calls it again.
 func (w *Workspace) start(temperature float64, minTokens int) {
 	w.selection.reset(len(w.view.tops))
 	w.temper(temperature)
@@ -44,10 +117,17 @@ func (w *Workspace) start(temperature float64, minTokens int) {
 	}
 }
 
-// filterFully is filter with nothing left pending.
-func (w *Workspace) filterFully(config *SamplerConfig) {
-	w.filter(config)
-	w.resolveTopP()
+// learn writes the drift that follows a token drawn from the filtered row.
+func (w *Workspace) learn(row *Row, token int) {
+	if row.Drifts == nil {
+		return
+	}
+	row.Drifts[1] = row.Drifts[0]
+	for _, step := range row.Config.steps() {
+		if step.learn != nil && step.on(&row.Config) {
+			row.Drifts[1] = step.learn(w, row, token)
+		}
+	}
 }
 
 func (w *Workspace) everything() cut { return cut{w.view.least(), allTies} }
@@ -59,34 +139,6 @@ func (w *Workspace) tighten(c cut) {
 	}
 	if w.kept.keeps(c) {
 		w.kept = c
-	}
-}
-
-func topK(w *Workspace, config *SamplerConfig) {
-	if config.TopK > 0 && config.TopK < w.view.source.Len() {
-		w.tighten(cut{w.rank(max(config.TopK, config.MinTokensToKeep)).value, allTies})
-	}
-}
-
-// withSlack lets a mass that is p on paper, such as 0.6 + 0.3 = 0.9, reach p after rounding.
-func withSlack(p float64) float64 { return p - float64(4e-6*p*(1-p)) }
-
-func topP(w *Workspace, config *SamplerConfig) {
-	if config.TopP == 1 {
-		return
-	}
-	share := withSlack(config.TopP)
-	if w.kept == w.everything() {
-		w.nucleus, w.pendingTopP = newNucleus(share), true
-		return
-	}
-	left := w.gatherKept(w.kept)
-	w.tighten(w.cutAt(w.findBoundary(left, byMass, share*w.weigh(left).Float64())))
-}
-
-func minP(w *Workspace, config *SamplerConfig) {
-	if config.MinP > 0 {
-		w.tighten(w.cutAtScore(ln(config.MinP)))
 	}
 }
 

@@ -11,12 +11,13 @@ type job struct {
 	serveRange func(w *Workspace, j *job, lo, hi int)
 	// check, if it is set, vets the job's other arguments once the vocabulary size is known.
 	check func(w *Workspace, j *job, vocab int) error
+	// vet, if it is set, replaces the usual validation of a row.
+	vet func(row *Row) error
 
-	draws       bool // it needs noise
-	writes      bool // values holds a vocabulary for each row
-	rereads     bool // it reads logits after writing values, so it cannot work in place
-	weighs      bool // it sums whole rows
-	needsLogits bool
+	draws   bool // it needs noise
+	writes  bool // values holds a vocabulary for each row
+	rereads bool // it reads logits after writing values, so it cannot work in place
+	weighs  bool // it sums whole rows
 
 	tokens  []int64
 	values  []float32
@@ -31,8 +32,9 @@ type job struct {
 	verdicts Verdicts
 }
 
+// onLogits marks a job that edits logits and filters nothing.
 func (j job) onLogits() job {
-	j.needsLogits = true
+	j.vet = (*Row).validatePenalizing
 	return j
 }
 
@@ -84,8 +86,8 @@ func (j *job) validateRow(row *Row, vocab int) error {
 	switch {
 	case row.Logits.Len() != vocab:
 		return mustBe("the vocabulary size", fmt.Sprint(vocab, " as in row 0"), row.Logits.Len())
-	case j.needsLogits && row.Logits.weights:
-		return errNeedsLogits
+	case j.vet != nil:
+		return j.vet(row)
 	case j.draws:
 		return row.validateDraw()
 	}

@@ -16,6 +16,8 @@ const (
 	forDraw = iota
 	forAcceptance
 	forReplacement // and upwards, one for each try
+
+	forCoin = 1 << 32
 )
 
 func mix(z uint64) uint64 {

@@ -9,7 +9,8 @@ import (
 // A nucleus is top-p over the whole row. A draw only asks whether its winner is inside, and bounds
 // on the row's mass usually answer that. They tighten as bands of blocks are weighed, highest first.
 type nucleus struct {
-	share float64
+	share     float64
+	tempering tempering // that top-p judges by; a later step may change the row's
 
 	weighed scalar.Mass // of the blocks whose top reaches edge
 	edge    float32
@@ -25,11 +26,16 @@ const (
 	weightlessDepth = 38
 )
 
-func newNucleus(share float64) nucleus {
-	return nucleus{share: share, edge: posInf, depth: firstBand - bandWidth, most: math.Inf(1)}
+func newNucleus(share float64, tempering tempering) nucleus {
+	return nucleus{share: share, tempering: tempering, edge: posInf, depth: firstBand - bandWidth, most: math.Inf(1)}
 }
 
 func (n *nucleus) exact() bool { return n.depth >= weightlessDepth }
+
+// swapTempering makes the nucleus's tempering the current one, or undoes that.
+func (w *Workspace) swapTempering() {
+	w.tempering, w.nucleus.tempering = w.nucleus.tempering, w.tempering
+}
 
 // weighBand weighs the blocks down to the given depth.
 func (w *Workspace) weighBand(depth float64) {
@@ -57,6 +63,8 @@ func (w *Workspace) inNucleus(token cut) bool {
 		return true
 	}
 	n := &w.nucleus
+	w.swapTempering()
+	defer w.swapTempering()
 	values := w.gather(token.value)
 	through, each := w.weigh(values), w.weighOne(token.value)
 	ties := len(values.between(w.spare[0], token.value, token.value))
@@ -80,6 +88,8 @@ func (w *Workspace) resolveTopP() {
 	}
 	w.pendingTopP = false
 	n := &w.nucleus
+	w.swapTempering()
+	defer w.swapTempering()
 	w.weighBand(weightlessDepth)
 	total := n.weighed.Float64()
 	// Even a whole row of tokens this deep would fit, with room for rounding, in what top-p removes.

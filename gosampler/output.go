@@ -25,9 +25,9 @@ func (w *Workspace) writeFiltered(dst []float32, row *Row) error {
 		w.writeBlocks(dst, func(dst *block, b int) { *dst = *w.view.raw(b) })
 		return nil
 	}
-	w.filterFully(&row.Config)
-	t := row.Config.Temperature
-	if within(t, coldest, hottest) && (t == 1 || math.Abs(w.tempering.origin) <= largestPlainLogit*t) {
+	w.filterFully(row)
+	t := w.tempering.temperature
+	if row.Config.Temperature != 0 && within(t, coldest, hottest) && (t == 1 || math.Abs(w.tempering.origin) <= largestPlainLogit*t) {
 		w.tempering = newTempering(0, t)
 	}
 	w.writeScaled(dst)
@@ -50,7 +50,7 @@ func (w *Workspace) writeLogSoftmax(dst []float32, row *Row) error {
 		fill(dst, nan)
 		return nil
 	}
-	w.filterFully(&row.Config)
+	w.filterFully(row)
 	w.tempering.curve.Offset = float32(-ln(w.keptMass()))
 	w.writeScaled(dst)
 	return nil
@@ -60,7 +60,7 @@ func (w *Workspace) writeProbs(dst []float32, row *Row) error {
 	if err := w.view.load(row); err != nil {
 		return err
 	}
-	w.filterFully(&row.Config)
+	w.filterFully(row)
 	w.writeWeights(dst, 1/w.keptMass())
 	return nil
 }

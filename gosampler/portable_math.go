@@ -53,3 +53,14 @@ func ceil32(x float64) float32 {
 	}
 	return rounded
 }
+
+// power returns x^n for n >= 0.
+func power(x float64, n int) float64 {
+	result := 1.0
+	for ; n > 0; n, x = n/2, x*x {
+		if n%2 == 1 {
+			result *= x
+		}
+	}
+	return result
+}

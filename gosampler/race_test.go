@@ -15,7 +15,7 @@ func filtered(t *testing.T, values []float32) *Workspace {
 	if err := w.view.load(&row); err != nil {
 		t.Fatal(err)
 	}
-	w.filter(&row.Config)
+	w.filter(&row)
 	return w
 }
 

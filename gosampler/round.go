@@ -57,7 +57,7 @@ func serveVerdict(w *Workspace, j *job, i int) error {
 	for place, token := range tokens[:accepted+1] {
 		row := r.target(&r.row, place)
 		w.view.load(row) // valid, since the token came from it
-		if w.filterFully(&row.Config); len(logprobs) > 0 {
+		if w.filterFully(row); len(logprobs) > 0 {
 			logprobs[place] = float32(w.logprob(token, ln(w.keptMass())))
 		}
 		if len(rawLogprobs) > 0 {
@@ -102,6 +102,11 @@ func (r *round) follow(node int) {
 func (r *round) target(dst *Row, depth int) *Row {
 	*dst = *r.base
 	dst.PromptLength, dst.History = min(r.base.PromptLength, len(r.base.History)), nil
+	// A position may be filtered several times, and must toss the same coin each time.
+	dst.Config.Seed, dst.Stream, dst.Offset = Some(r.key.seed), r.key.stream, Some(r.key.offset+uint64(depth))
+	if dst.Drifts != nil {
+		dst.Drifts = dst.Drifts[depth:]
+	}
 	if depth > 0 {
 		r.draft.After[r.path[depth-1]].put(dst)
 	}

@@ -3,6 +3,7 @@ package gosampler
 import (
 	"errors"
 	"fmt"
+	"math"
 )
 
 // MaxHistory is the largest number of ids in a history, and the largest count of one id.
@@ -31,9 +32,14 @@ type Row struct {
 	Offset Optional
 	// Stream tells apart rows that share a seed and an offset.
 	Stream uint64
+
+	// Drifts is the state of Mirostat or adaptive-p, which starts at 0. The row reads Drifts[0], and a
+	// draw writes the state after its token to Drifts[1]. [Verify] writes one for each token it emits.
+	Drifts []float64
 }
 
-func (r *Row) validate() error {
+// validateEdits checks what a call needs that filters nothing.
+func (r *Row) validateEdits() error {
 	vocab := r.Logits.Len()
 	switch words := maskWords(vocab); {
 	case vocab < 1 || vocab > MaxVocab:
@@ -44,6 +50,8 @@ func (r *Row) validate() error {
 		return errors.New("the history index was made for another vocabulary or a shorter history")
 	case r.Counts != nil && r.Config.NoRepeatNgramSize > 0:
 		return errors.New("no_repeat_ngram_size needs history, not counts")
+	case r.Counts != nil && r.Config.usesDry():
+		return errors.New("dry_multiplier needs history, not counts")
 	case r.PromptLength < 0:
 		return mustBe("prompt_length", "at least 0", r.PromptLength)
 	case r.Counts != nil && r.History != nil:
@@ -61,6 +69,49 @@ func (r *Row) validate() error {
 			r.Config.RepetitionPenalty)
 	}
 	return r.Config.Validate()
+}
+
+func (r *Row) validate() error {
+	if err := r.validateEdits(); err != nil {
+		return err
+	}
+	switch c := &r.Config; {
+	case r.Drifts == nil && c.learns():
+		return errors.New("mirostat and adaptive_target learn from each token that they draw, and this call " +
+			"keeps no state: use a Sampler")
+	case r.Drifts != nil && (len(r.Drifts) < 2 || !(math.Abs(r.Drifts[0]) <= math.MaxFloat64)):
+		return errors.New("a row's Drifts must hold a finite number, and room for one more")
+	case c.tossesCoin() && c.Seed.Set && !r.Offset.Set:
+		return fmt.Errorf("xtc_probability tosses a coin, and %w", ErrNoOffset)
+	}
+	return nil
+}
+
+var errNeedsLogits = errors.New("this call needs logits, not probabilities")
+
+func (r *Row) validatePenalizing() error {
+	if r.Logits.weights {
+		return errNeedsLogits
+	}
+	return r.validateEdits()
+}
+
+func (r *Row) validateScoring() error {
+	if r.Config.tossesCoin() && !r.Config.Seed.Set {
+		return errors.New("xtc_probability tosses a coin, so scoring a token needs the seed and offset of " +
+			"its draw, or its kept set")
+	}
+	return r.validate()
+}
+
+func (r *Row) validateGradient() error {
+	switch {
+	case r.Logits.weights:
+		return errNeedsLogits
+	case r.Config.DynatempRange > 0 || r.Config.AdaptiveTarget >= 0:
+		return errors.New("there is no gradient through dynatemp_range or adaptive_target")
+	}
+	return r.validateScoring()
 }
 
 func (r *Row) validateDraw() error {

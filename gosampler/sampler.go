@@ -6,7 +6,7 @@ import (
 )
 
 // A Sampler keeps the history and position of one sequence in a decode loop. Its cost per step does
-// not grow with the length of the text. It is not for concurrent use.
+// not grow with the length of the text, unless DRY sees all of it. It is not for concurrent use.
 type Sampler struct {
 	config       SamplerConfig
 	stream       uint64
@@ -15,6 +15,9 @@ type Sampler struct {
 	// offset does not go back below floor, where block verification has already used the noise.
 	offset, floor uint64
 	index         HistoryIndex
+	// drifts holds the state before each generated token, the present one, and that after a draw
+	// from [Sampler.Row]. It is nil unless the config learns.
+	drifts []float64
 }
 
 // NewSampler starts a sequence after a prompt. Sequences that share a seed need different streams.
@@ -31,6 +34,18 @@ func NewSampler(config SamplerConfig, prompt []int64, stream uint64) (*Sampler, 
 func (s *Sampler) Reset(prompt []int64) {
 	s.history, s.promptLength, s.index = append(s.history[:0], prompt...), len(prompt), HistoryIndex{}
 	s.offset, s.floor = 0, 0
+	if s.config.learns() {
+		s.drifts = append(s.drifts[:0], 0, 0)
+	}
+}
+
+// holdDrift keeps the drifts up to a step, and repeats the last of them for the text as it is now.
+func (s *Sampler) holdDrift(step int) {
+	if s.drifts != nil {
+		for s.drifts = s.drifts[:step+1]; len(s.drifts) < len(s.Generated())+2; {
+			s.drifts = append(s.drifts, s.drifts[step])
+		}
+	}
 }
 
 // Row describes the next step. Use it to add a mask or to join a batch, then [Sampler.Append] the token.
@@ -39,10 +54,14 @@ func (s *Sampler) Row(logits Logits) Row {
 	if s.config.NeedsHistoryIndex() && vocab <= MaxVocab && (s.index.vocab != vocab || s.index.capacity < capacity) {
 		s.index = HistoryIndexIn(make([]uint64, HistoryIndexWords(vocab, capacity)), vocab, capacity)
 	}
-	return Row{
+	row := Row{
 		Logits: logits, Config: s.config, History: s.history, PromptLength: s.promptLength, Index: s.index,
 		Offset: Some(s.offset), Stream: s.stream,
 	}
+	if s.drifts != nil {
+		row.Drifts = s.drifts[len(s.Generated()):]
+	}
+	return row
 }
 
 // Sample draws the next token and appends it. After an error nothing has changed.
@@ -55,9 +74,12 @@ func (s *Sampler) Sample(w *Workspace, logits Logits) (int, error) {
 	return token, err
 }
 
-// Append adds tokens as if they had been drawn.
+// Append adds tokens as if they had been drawn. Mirostat and adaptive-p learn from the first if a
+// token has just been drawn from [Sampler.Row], and from no other.
 func (s *Sampler) Append(tokens ...int64) {
+	next := len(s.Generated()) + 1
 	s.history, s.offset = append(s.history, tokens...), s.offset+uint64(len(tokens))
+	s.holdDrift(next)
 }
 
 // Verify is [Verify] for this sequence, given the target's logits before the draft. It appends the
@@ -65,6 +87,10 @@ func (s *Sampler) Append(tokens ...int64) {
 func (s *Sampler) Verify(logits Logits, draft Draft, method Method) ([]int64, error) {
 	s.history, draft.HistoryHasRoom = slices.Grow(s.history, len(draft.Tokens)+1), true
 	v := Verdicts{Tokens: make([]int64, len(draft.Tokens)+1), Accepted: make([]int64, 1), NextOffsets: make([]uint64, 1)}
+	if s.drifts != nil {
+		s.drifts = append(s.drifts, make([]float64, len(draft.Tokens))...)
+		defer func() { s.holdDrift(len(s.Generated())) }()
+	}
 	if err := Verify(v, Speculations{{s.Row(logits), draft}}, method); err != nil {
 		return nil, err
 	}
@@ -95,5 +121,6 @@ func (s *Sampler) Rollback(n int) error {
 	}
 	s.history, s.offset = s.history[:len(s.history)-n], max(s.offset-uint64(n), s.floor)
 	s.index.Rewind(len(s.history))
+	s.holdDrift(len(s.Generated()))
 	return nil
 }

@@ -121,7 +121,7 @@ func checkDrafts(w *Workspace, j *job, vocab int) error {
 }
 
 func (d *Draft) validate(row *Row, method Method, places int) error {
-	n := len(d.Tokens)
+	n, byRatios := len(d.Tokens), len(d.From) > 0 && method != Coupled
 	switch {
 	case n >= places:
 		return mustBe("the number of drafts", fmt.Sprint("below ", places), n)
@@ -131,6 +131,17 @@ func (d *Draft) validate(row *Row, method Method, places int) error {
 		return errors.New("a tree of drafts needs the method Coupled")
 	case row.Counts != nil:
 		return errors.New("verification needs history, not counts")
+	case row.Drifts != nil && len(row.Drifts) < n+2:
+		return mustBe("the length of Drifts", fmt.Sprint("at least ", n+2), len(row.Drifts))
+	case byRatios && (row.Config.learns() || d.Config.learns()):
+		return errors.New("mirostat and adaptive_target learn from each draw, and accepting by a ratio makes " +
+			"none: use the coupled method")
+	case byRatios && d.Config.tossesCoin():
+		return errors.New("xtc_probability in the draft's config leaves open how the drafter's coins fell: " +
+			"pass the probabilities that it drew from, or use the coupled method")
+	case byRatios && method == Block && row.Config.tossesCoin():
+		return errors.New("the block method looks at the coins of xtc_probability past the tokens that it " +
+			"emits, which would bias them: use the chain or the coupled method")
 	case row.Offset.Value > math.MaxInt64-uint64(places):
 		return mustBe("offset", "below 2^63 by more than the drafts", row.Offset.Value)
 	}
@@ -148,7 +159,7 @@ func (d *Draft) validate(row *Row, method Method, places int) error {
 		if len(d.From) > 0 {
 			proposal := Row{Config: d.Config}
 			d.From[node].put(&proposal)
-			if err := proposal.validate(); err != nil {
+			if err := proposal.validateEdits(); err != nil {
 				return fmt.Errorf("the draft: %w", err)
 			}
 		}

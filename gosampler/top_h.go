@@ -4,10 +4,9 @@ package gosampler
 const topHTokens = 100
 
 // topH judges the whole distribution, whatever steps came before it.
-func topH(w *Workspace, config *SamplerConfig) {
-	if config.TopH == 0 {
-		return
-	}
+var topH = step{name: "top_h", on: func(c *SamplerConfig) bool { return c.TopH > 0 }, run: keepEntropyShare}
+
+func keepEntropyShare(w *Workspace, row *Row) {
 	tokens := w.topTokens(topHTokens)
 	var scores, weights, entropies [topHTokens]float64
 	mass := 0.0
@@ -22,7 +21,7 @@ func topH(w *Workspace, config *SamplerConfig) {
 		entropies[i] = entropy
 	}
 	last := 0
-	for last+1 < len(tokens) && entropies[last+1] <= config.TopH*entropy*(1+1e-9) {
+	for last+1 < len(tokens) && entropies[last+1] <= row.Config.TopH*entropy*(1+1e-9) {
 		last++
 	}
 	w.tighten(cut{rankedValue(tokens[last]), rankedID(tokens[last])})

@@ -6,12 +6,12 @@ import (
 	"gosampler/kernels/scalar"
 )
 
-// typical keeps an interval of values around the expected logit, since the distance of a token's
+var typical = step{name: "typical_p", on: func(c *SamplerConfig) bool { return c.TypicalP < 1 }, run: keepTypical}
+
+// keepTypical keeps an interval of values around the expected logit, since the distance of a token's
 // surprise from the entropy is that of its score from the expected score.
-func typical(w *Workspace, config *SamplerConfig) {
-	if config.TypicalP == 1 {
-		return
-	}
+func keepTypical(w *Workspace, row *Row) {
+	config := &row.Config
 	w.resolveTopP()
 	mass, mean := w.keptMassAndMean()
 	lo, hi := w.typicalInterval(w.tempering.logitAt(mean), withSlack(config.TypicalP)*mass, config.MinTokensToKeep)
@@ -20,7 +20,7 @@ func typical(w *Workspace, config *SamplerConfig) {
 	}
 	if hi < w.view.max {
 		w.view.banAbove(hi)
-		w.start(config.Temperature, config.MinTokensToKeep)
+		w.start(w.tempering.temperature, config.MinTokensToKeep)
 	}
 }
 

@@ -125,7 +125,7 @@ func (v *view) block(b int) *block {
 	if !v.changes(b) {
 		return v.raw(b)
 	}
-	if e := &v.edits; v.slots[b] == 0 && v.logReference == 0 && !anySet(e.biased, b) && !anySet(e.seen, b) {
+	if e := &v.edits; v.slots[b] == 0 && v.logReference == 0 && !e.shiftsIn(b) {
 		kernel.Mask(&v.widened, v.raw(b), &e.allowed[b]) // as cheap to redo as to keep
 		return &v.widened
 	}

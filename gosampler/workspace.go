@@ -19,6 +19,8 @@ type Workspace struct {
 	minimum     cut // what MinTokensToKeep protects
 	pendingTopP bool
 	nucleus     nucleus
+	excluded    int     // how many tokens XTC removed
+	unadapted   []block // the probabilities before adaptive-p
 
 	logs, topLogs       []float32
 	single              [scalar.ListAlign]float32
@@ -47,11 +49,13 @@ func (w *Workspace) sampleWith(row *Row, noise noise) (int, error) {
 	if err := w.view.load(row); err != nil {
 		return -1, err
 	}
-	if row.Config.Temperature == 0 {
-		return w.view.argmax, nil
+	token := w.view.argmax
+	if row.Config.Temperature != 0 {
+		w.filter(row)
+		token = w.draw(noise)
 	}
-	w.filter(&row.Config)
-	return w.draw(noise), nil
+	w.learn(row, token)
+	return token, nil
 }
 
 // FilterLogits writes the penalised logits over the temperature, and -Inf outside the kept set, so
@@ -61,30 +65,25 @@ func (w *Workspace) sampleWith(row *Row, noise noise) (int, error) {
 //
 // Here and in Probs and ApplyPenalties, dst may be the row's logits but must not overlap them otherwise.
 func (w *Workspace) FilterLogits(dst []float32, row *Row) error {
-	return w.write(dst, row, (*Workspace).writeFiltered)
+	return w.write(dst, row, row.validate(), (*Workspace).writeFiltered)
 }
 
 // Probs writes the distribution that Sample draws from. An invalid row is an error, as in Sample.
 func (w *Workspace) Probs(dst []float32, row *Row) error {
-	return w.write(dst, row, (*Workspace).writeProbs)
+	return w.write(dst, row, row.validate(), (*Workspace).writeProbs)
 }
 
 // ApplyPenalties writes the logits after bias, penalties and bans, with no temperature or filter.
 func (w *Workspace) ApplyPenalties(dst []float32, row *Row) error {
-	if row.Logits.weights {
-		return errNeedsLogits
-	}
-	return w.write(dst, row, (*Workspace).writePenalized)
+	return w.write(dst, row, row.validatePenalizing(), (*Workspace).writePenalized)
 }
-
-var errNeedsLogits = errors.New("this call needs logits, not probabilities")
 
 // A writer fills dst for a validated row.
 type writer func(w *Workspace, dst []float32, row *Row) error
 
-func (w *Workspace) write(dst []float32, row *Row, write writer) error {
-	if err := row.validate(); err != nil {
-		return err
+func (w *Workspace) write(dst []float32, row *Row, refusal error, write writer) error {
+	if refusal != nil {
+		return refusal
 	}
 	if len(dst) != row.Logits.Len() {
 		return mustBe("the length of dst", fmt.Sprint(row.Logits.Len()), len(dst))

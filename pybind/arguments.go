@@ -17,6 +17,7 @@ type argument C.gs_arg
 type arguments struct {
 	op, threads, settings, count, logits, format, rows                      argument
 	history, historyEnds, promptLength, counts, mask, offset, stream, texts argument
+	drifts                                                                  argument
 	out, tokens, rawLogprobs, topIDs, topLogprobs, kept                     argument
 }
 
@@ -106,6 +107,7 @@ func (a *arguments) describe(i int, p gosampler.Position, row *gosampler.Row) {
 	row.Counts = rowOf[int32](&a.counts, i)
 	row.Offset = gosampler.Optional{Value: a.offset.at(i, 0), Set: a.offset.given()}
 	row.Stream = a.stream.at(i, uint64(i))
+	row.Drifts = rowOf[float64](&a.drifts, i)
 	if row.Index = (gosampler.HistoryIndex{}); a.texts.given() {
 		whole[text](&a.texts)[i].describe(row)
 	}

@@ -16,12 +16,16 @@ type text struct {
 	length, capacity, promptLength int
 	offset, floor, stream          uint64
 	index                          *uint64
-	unchanged                      int // the least length since the last step
+	unchanged                      int      // the least length since the last step
+	drifts                         *float64 // the state at each length up to capacity, if the config learns
 }
 
 func (t *text) describe(row *gosampler.Row) {
 	row.History, row.PromptLength = unsafe.Slice(t.ids, t.capacity)[:t.length], t.promptLength
 	row.Offset, row.Stream = gosampler.Some(t.offset), t.stream
+	if t.drifts != nil {
+		row.Drifts = unsafe.Slice(t.drifts, t.capacity+1)[t.length:]
+	}
 	if vocab := row.Logits.Len(); t.index != nil {
 		memory := unsafe.Slice(t.index, gosampler.HistoryIndexWords(vocab, t.capacity))
 		row.Index = gosampler.HistoryIndexIn(memory, vocab, t.capacity)

@@ -15,7 +15,7 @@ from ._settings import Configs, pack_settings
 # how to wrap a result, and the owner of memory that the inputs point to. A plain tuple is fastest.
 Batch = tuple[tuple[Any, ...], _per_row.Shape, int, Wrap | None, object]
 
-LOGITS_POSITION = 3  # among the inputs
+SETTINGS_POSITION, LOGITS_POSITION = 1, 3  # among the inputs
 _INT64 = np.dtype(np.int64)
 _ZERO = np.int64(0)
 
@@ -34,6 +34,7 @@ def describe(
     counts: Any = None,
     name: str = "logits",
     row_axes: int = 1,
+    drifts: Array | None = None,
 ) -> Batch:
     """Check and lay out a call's inputs. One row spans the last row_axes of the logits."""
     array, shape, format, wrap = read_logits(name, logits, as_probs)
@@ -59,7 +60,7 @@ def describe(
         stream = 0
     inputs = (
         _runtime.thread_limit, settings, prod(lead), array, format, rows,
-        history, history_ends, prompt_length, counts, mask, offset, stream, None,
+        history, history_ends, prompt_length, counts, mask, offset, stream, None, drifts,
     )  # fmt: skip
     return inputs, lead, shape[-1], wrap, owner
 
@@ -71,7 +72,7 @@ def describe_texts(logits: Any, mask: Any, settings: bytes, texts: Array, row_ax
         mask = _per_row.mask(mask, shape[:-1])
     inputs = (
         _runtime.thread_limit, settings, len(texts), array, format, None,
-        None, None, None, None, mask, None, None, texts,
+        None, None, None, None, mask, None, None, texts, None,
     )  # fmt: skip
     return inputs, shape[:-row_axes], shape[-1], wrap, None
 

@@ -4,23 +4,24 @@ import dataclasses
 import json
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from . import _native, _runtime
+from ._breakers import DEFAULT_BREAKERS, breaker_ids
 from ._fields import COERCE, NO_BIAS, check_names
 from ._generation_config import generation_fields
 from ._numbers import must_be
 from ._per_row import is_per_row
 from ._record import Record
+from ._tokenizer import PathLike
 
 BOUNDED_PENALTY_WINDOW: int = _native.call(_runtime.PENALTY_WINDOW)
 """The penalty window of a bounded-native model whose config sets none."""
 
 _FORMAT_VERSION = 1
 _Past = TypeVar("_Past")
-PathLike = str | os.PathLike[str]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
@@ -28,7 +29,8 @@ class SamplerConfig:
     """How logits become a token. Immutable, comparable and picklable.
 
     The defaults change nothing, and None for any field means its default. Bias comes first, then
-    the repetition, frequency and presence penalties, then bans, then temperature and the filters.
+    the repetition, frequency and presence penalties, then DRY, then bans, then temperature and the
+    filters in filter_order.
 
     >>> SamplerConfig(temperature=0.8, top_k=40).replace(top_k=None)
     SamplerConfig(temperature=0.8)
@@ -69,7 +71,32 @@ class SamplerConfig:
     seed: int | None = None
     """0 to 2**64 - 1. None is fresh entropy for each draw."""
     filter_order: str = "hf"
-    """"hf": top-p judges what top-k left. "joint": each filter judges the whole distribution."""
+    """The engine whose order the steps take: "hf", "joint" (SGLang's), "vllm" or "llama.cpp"."""
+    top_n_sigma: float | None = 0.0
+    """Keep the logits within so many standard deviations of the largest. 0 or less is off."""
+    xtc_probability: float | None = 0.0
+    """The chance of removing the tokens that reach xtc_threshold, all but the least likely."""
+    xtc_threshold: float = 0.1
+    dry_multiplier: float | None = 0.0
+    """A token that would extend a repeat of n >= dry_allowed_length ids loses this times
+    dry_base ** (n - dry_allowed_length)."""
+    dry_base: float = 1.75
+    dry_allowed_length: int = 2
+    dry_penalty_last_n: int = -1
+    """DRY sees only the last so many ids. -1 is all of them, and 0 none."""
+    dry_sequence_breakers: Sequence[int | Sequence[int]] = ()
+    """Ids, or runs of ids, that no repeat reaches across. See with_dry_breakers."""
+    dynatemp_range: float | None = 0.0
+    """The temperature moves so far either way, by the normalised entropy ** dynatemp_exponent."""
+    dynatemp_exponent: float = 1.0
+    mirostat: int | None = 0
+    """2 steers the surprise to mirostat_tau bits at the rate mirostat_eta. It needs a Sampler."""
+    mirostat_tau: float = 5.0
+    mirostat_eta: float = 0.1
+    adaptive_target: float | None = -1.0
+    """Favour tokens near this probability; negative is off. It needs a Sampler."""
+    adaptive_decay: float = 0.9
+    """The decay of the moving average that adaptive_target steers by, 0 to 0.99."""
 
     if TYPE_CHECKING:
         _record: Record = dataclasses.field(init=False)
@@ -95,11 +122,19 @@ class SamplerConfig:
         check_names(fields)
         return type(self)(**{name: getattr(self, name) for name in DEFAULTS} | fields)
 
+    def with_dry_breakers(self, tokenizer: Any, texts: Iterable[str] = DEFAULT_BREAKERS) -> Self:
+        """Return a copy whose dry_sequence_breakers spell the texts, by default llama.cpp's.
+
+        tokenizer is one of transformers or, if the texts are single characters, a GgufTokenizer.
+        """
+        return self.replace(dry_sequence_breakers=breaker_ids(tokenizer, texts))
+
     def to_dict(self) -> dict[str, Any]:
         """Return every field as plain numbers, lists and dicts."""
         fields = {name: getattr(self, name) for name in DEFAULTS}
         plain = {"suppress_tokens": list(self.suppress_tokens), "logit_bias": dict(self.logit_bias)}
-        return fields | plain
+        runs = [list(run) if is_per_row(run) else run for run in fields["dry_sequence_breakers"]]
+        return fields | plain | {"dry_sequence_breakers": runs}
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> Self:
@@ -118,6 +153,9 @@ class SamplerConfig:
         """Return the config as strict JSON, and write it to path if one is given."""
         bias = {token: "-inf" if math.isinf(x) else x for token, x in self.logit_bias.items()}
         fields = {"format_version": _FORMAT_VERSION, **self.to_dict(), "logit_bias": bias}
+        for name in _WRITTEN_IF_SET:
+            if getattr(self, name) == DEFAULTS[name]:
+                del fields[name]
         text = json.dumps(fields, indent=2) + "\n"
         if path is not None:
             Path(path).write_text(text, encoding="utf-8")
@@ -170,10 +208,22 @@ class SamplerConfig:
 SamplerConfig.__module__ = "gosampler"
 DEFAULTS = {field.name: field.default for field in dataclasses.fields(SamplerConfig)}
 
+# The first release knows no field after filter_order, and can read a config that uses none.
+_WRITTEN_IF_SET = [*DEFAULTS][[*DEFAULTS].index("filter_order") + 1 :]
+
 FILTERS_OFF = {
     name: DEFAULTS[name]
-    for name in ("top_k", "top_p", "min_p", "top_h", "typical_p", "epsilon_cutoff", "eta_cutoff")
-}
+    for name in (
+        "top_k", "top_p", "min_p", "top_h", "typical_p", "epsilon_cutoff", "eta_cutoff",
+        "top_n_sigma", "xtc_probability", "mirostat",
+    )
+}  # fmt: skip
+
+
+def learns(config: SamplerConfig) -> bool:
+    """Say whether a step depends on the draws before it."""
+    target = config.adaptive_target
+    return bool(config.mirostat) or (target is not None and target >= 0)
 
 
 def _window_start(row: Any, window: int) -> int:

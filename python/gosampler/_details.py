@@ -1,5 +1,6 @@
 """Tokens with their log-probabilities, and the scoring of given tokens."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,9 +8,10 @@ import numpy as np
 
 from . import _native, _per_row
 from ._arrays import is_tensor
-from ._call import Batch, describe, present, present_all
+from ._call import SETTINGS_POSITION, Batch, describe, present, present_all
 from ._config import FILTERS_OFF
 from ._numbers import must_be, unsigned
+from ._record import RECORD
 from ._runtime import LOGPROBS, SAMPLE_DETAILED
 from ._settings import Configs
 
@@ -78,6 +80,14 @@ def sample_detailed(
     return draw_detailed(batch, top_logprobs, kept)
 
 
+def _refuse_dynamic_temperature(records: Any) -> None:
+    if (np.frombuffer(records, RECORD)["dynatemp_range"] > 0).any():
+        raise ValueError(
+            "dynatemp_range makes the temperature depend on all the logits, so logprobs can take "
+            "no kept set and carry no gradient with it"
+        )
+
+
 def logprobs(
     logits: Any,
     tokens: Any,
@@ -105,9 +115,12 @@ def logprobs(
         mask, fields = kept, fields | FILTERS_OFF
     batch = describe(logits, config, fields, history, prompt_length, mask, rows, offset, stream)
     inputs, lead, _, wrap, _ = batch
+    needs_gradient = is_tensor(logits) and logits.requires_grad
+    if kept is not None or (needs_gradient and sys.modules["torch"].is_grad_enabled()):
+        _refuse_dynamic_temperature(inputs[SETTINGS_POSITION])
     ids, result = _per_row.tokens(tokens, lead), np.empty(lead, np.float32)
     _native.call(LOGPROBS, *inputs, result, ids)
-    if is_tensor(logits) and logits.requires_grad:
+    if needs_gradient:
         from ._gradients import with_logprob_gradient
 
         return with_logprob_gradient(logits, present(result, wrap), batch, ids, rows)

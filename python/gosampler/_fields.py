@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ._numbers import Coerce, integer, must_be, real, unsigned
+from ._per_row import is_per_row
 from ._record import FILTER_ORDERS, NUMBERS
 
 
@@ -46,6 +47,19 @@ def _token_ids(name: str, value: Any) -> tuple[int, ...]:
     return tuple(sorted(ids) if isinstance(value, set | frozenset) else ids)
 
 
+def _breakers(name: str, value: Any) -> tuple[int | tuple[int, ...], ...]:
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if not isinstance(value, Iterable):
+        raise TypeError(must_be(name, "a sequence of ids, or of runs of ids", value))
+    entries = sorted(value, key=repr) if isinstance(value, set | frozenset) else list(value)
+    if isinstance(value, str | bytes) or any(isinstance(one, str | bytes) for one in entries):
+        allowed = "ids or runs of ids, which SamplerConfig.with_dry_breakers finds for a text"
+        raise TypeError(must_be(name, allowed, value))
+    runs = (_token_ids(name, one if is_per_row(one) else [one]) for one in entries)
+    return tuple(run[0] if len(run) == 1 else run for run in runs)
+
+
 def _logit_bias(name: str, value: Any) -> LogitBias:
     if isinstance(value, LogitBias):
         return value
@@ -72,6 +86,7 @@ COERCE: dict[str, Coerce] = {
     **{name: real if dtype is np.float64 else integer for name, dtype in NUMBERS.items()},
     "suppress_tokens": _token_ids,
     "logit_bias": _logit_bias,
+    "dry_sequence_breakers": _breakers,
     "seed": unsigned,
     "filter_order": _filter_order,
 }

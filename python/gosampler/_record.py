@@ -1,15 +1,18 @@
-"""The fixed layout in which a config reaches Go, as in pybind/record.go."""
+"""The layout in which a config reaches Go: that of its struct in gosampler/config.go."""
 
 import struct
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-FILTER_ORDERS = ("hf", "joint")
+from ._arrays import Array
 
-# The fields that may be given per row, other than the seed.
-NUMBERS: dict[str, type] = {
+FILTER_ORDERS = ("hf", "joint", "vllm", "llama.cpp")
+
+_SLICE = np.dtype([("start", np.uint64), ("length", np.uint64), ("capacity", np.uint64)])
+_BIAS = np.dtype([("id", np.int64), ("amount", np.float64)])
+_LAYOUT: dict[str, Any] = {
     "temperature": np.float64,
     "top_k": np.int64,
     "top_p": np.float64,
@@ -24,27 +27,81 @@ NUMBERS: dict[str, type] = {
     "epsilon_cutoff": np.float64,
     "eta_cutoff": np.float64,
     "no_repeat_ngram_size": np.int64,
+    "seed": np.uint64,
+    "seeded": np.uint64,
+    "filter_order": np.uint64,
+    "suppress_tokens": _SLICE,
+    "logit_bias": _SLICE,
+    "dry_sequence_breakers": _SLICE,
+    "dry_multiplier": np.float64,
+    "dry_base": np.float64,
+    "dry_allowed_length": np.int64,
+    "dry_penalty_last_n": np.int64,
+    "top_n_sigma": np.float64,
+    "xtc_probability": np.float64,
+    "xtc_threshold": np.float64,
+    "dynatemp_range": np.float64,
+    "dynatemp_exponent": np.float64,
+    "mirostat": np.int64,
+    "mirostat_tau": np.float64,
+    "mirostat_eta": np.float64,
+    "adaptive_target": np.float64,
+    "adaptive_decay": np.float64,
 }
-_REST = ("seed", "seeded", "filter_order", "suppress", "suppress_count", "bias", "bias_count")
+RECORD = np.dtype([*_LAYOUT.items()])
+NUMBERS: dict[str, type] = {
+    name: kind for name, kind in _LAYOUT.items() if kind is np.float64 or kind is np.int64
+}
 
-RECORD = np.dtype([*NUMBERS.items(), *((name, np.uint64) for name in _REST)])
-pack = struct.Struct("".join(RECORD[name].char for name in (*NUMBERS, *_REST))).pack
-SLOTS = {name: slot for slot, name in enumerate([*NUMBERS, "seed"])}
-SEEDED_SLOT = len(SLOTS)
-_BIAS = np.dtype([("id", np.int64), ("amount", np.float64)])
+
+def _slot(name: str) -> tuple[Any, int]:
+    fields: Any = RECORD.fields
+    dtype, offset = fields[name]
+    return struct.Struct(dtype.char).pack_into, offset
+
+
+# The fields that may be given per row: how to write each into a record, and where.
+SLOTS = {name: _slot(name) for name in (*NUMBERS, "seed")}
+SEEDED_OFFSET = _slot("seeded")[1]
+_SLICE_PLACES = [place for place, kind in enumerate(_LAYOUT.values()) if kind is _SLICE][::-1]
+_pack = struct.Struct(
+    "".join("3Q" if kind is _SLICE else np.dtype(kind).char for kind in _LAYOUT.values())
+).pack
 
 
 class Record:
     """One packed config. It points into its own arrays, so it must outlive the call."""
 
-    __slots__ = ("_bias", "_suppress", "packed", "values")
+    __slots__ = ("_arrays", "packed")
 
     def __init__(self, fields: Mapping[str, Any]) -> None:
+        self._arrays: list[Array] = []
         seed, suppress, bias = fields["seed"], fields["suppress_tokens"], fields["logit_bias"]
-        self._suppress = np.array(suppress, np.int64) if suppress else None
-        self._bias = np.array(list(bias.items()), _BIAS) if bias else None
-        self.values = [fields[name] for name in NUMBERS]
-        self.values += seed or 0, seed is not None, FILTER_ORDERS.index(fields["filter_order"])
-        for array in self._suppress, self._bias:
-            self.values += (0, 0) if array is None else (array.ctypes.data, len(array))
-        self.packed = pack(*self.values)
+        breakers = fields["dry_sequence_breakers"]
+        plain = {
+            **fields,
+            "seed": seed or 0,
+            "seeded": seed is not None,
+            "filter_order": FILTER_ORDERS.index(fields["filter_order"]),
+            "suppress_tokens": self._slice(suppress, np.int64),
+            "logit_bias": self._slice([*bias.items()] if bias else (), _BIAS),
+            "dry_sequence_breakers": self._slice_of_runs(breakers),
+        }
+        values = [plain[name] for name in _LAYOUT]
+        for place in _SLICE_PLACES:
+            values[place : place + 1] = values[place]
+        self.packed = _pack(*values)
+
+    def _slice(self, items: Sequence[Any], dtype: Any) -> tuple[int, int, int]:
+        if not items:
+            return 0, 0, 0
+        self._arrays.append(np.array(items, dtype))
+        return self._arrays[-1].ctypes.data, len(items), len(items)
+
+    def _slice_of_runs(self, runs: Sequence[Any]) -> tuple[int, int, int]:
+        runs = [run if isinstance(run, tuple) else (run,) for run in runs]
+        start, slices = self._slice([id for run in runs for id in run], np.int64)[0], []
+        for run in runs:
+            slices.append((start, len(run), len(run)))
+            start += 8 * len(run)
+        return self._slice(slices, _SLICE)

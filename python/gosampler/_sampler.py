@@ -25,12 +25,14 @@ class Sampler:
     """Keeps each row's history and position for a decode loop.
 
     Step t equals `sample(logits, config, history=prompt + generated, prompt_length=len(prompt),
-    offset=t)`, at a cost that does not grow with the text. A call that raises changes nothing.
+    offset=t)`, at a cost that does not grow with the text unless DRY sees all of it. It also keeps
+    the state of Mirostat and adaptive-p. A call that raises changes nothing.
 
     Args:
         config: a SamplerConfig, or a list with one for each row.
         prompt: ids `[B, T]`, ragged lists, or `[T]` for every row. Negative ids are padding.
-        bounded_native: use BOUNDED_PENALTY_WINDOW where a config has no penalty window.
+        bounded_native: use BOUNDED_PENALTY_WINDOW where a config has no window for the
+            penalties, or for DRY.
         **fields: override the config, for all rows or per row, as in `sample`.
 
     If no argument tells the number of rows, the first logits do.
@@ -82,6 +84,8 @@ class Sampler:
                 stream, self._next_stream = self._next_stream, self._next_stream + 1
         if self._bounded_native and not config.penalty_window:
             config = config.replace(penalty_window=BOUNDED_PENALTY_WINDOW)
+        if self._bounded_native and config.dry_multiplier and config.dry_penalty_last_n < 0:
+            config = config.replace(dry_penalty_last_n=BOUNDED_PENALTY_WINDOW)
         return config, ids, len(ids), 0, 0, stream or 0
 
     def _settle(self, count: int) -> None:
@@ -220,6 +224,7 @@ class Sampler:
 
         Negative ids are padding, and are left out. A Sampler that drafts must be given the Verdict
         itself, after it has rolled its drafts back: only that tells it what noise is used up.
+        Mirostat and adaptive-p learn nothing from these tokens, whose probabilities are not known.
         """
         verdict = tokens if isinstance(tokens, Verdict) else None
         if verdict is not None:
@@ -276,6 +281,7 @@ class Sampler:
                     (text.config, texts.ids(row).tolist(), *places[row])
                     for row, text in enumerate(texts.rows)
                 ],
+                "drifts": [texts.drifts(row).tolist() for row in range(len(self))],
             }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -289,6 +295,8 @@ class Sampler:
             (config, np.array(ids, np.int64), *place) for config, ids, *place in state["rows"]
         ]
         self._texts.add(rows)
+        for row, drifts in enumerate(state.get("drifts", ())):
+            self._texts.drifts(row)[:] = drifts
 
 
 # Pickles then name the public home of the class, whichever module defines it.

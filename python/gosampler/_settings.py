@@ -11,7 +11,7 @@ from . import _per_row
 from ._config import DEFAULT_CONFIG, SamplerConfig, coerce_field
 from ._fields import check_names
 from ._numbers import must_be
-from ._record import NUMBERS, RECORD, SEEDED_SLOT, SLOTS, pack
+from ._record import NUMBERS, RECORD, SEEDED_OFFSET, SLOTS
 
 Configs = SamplerConfig | Sequence[SamplerConfig] | None
 
@@ -26,15 +26,17 @@ def pack_settings(config: Configs, fields: dict[str, Any], lead: _per_row.Shape)
         return _pack_rows(_check_configs(config, lead), fields, lead, "seed" not in fields)
     if not fields:
         return config._record.packed, False, config
-    values = config._record.values.copy()
+    record = bytearray(config._record.packed)
     try:
         for name, value in fields.items():
             if type(value) is not float and type(value) is not int:
                 break
-            values[SLOTS[name]] = value
+            put, offset = SLOTS[name]
+            put(record, offset, value)
         else:
-            values[SEEDED_SLOT] |= "seed" in fields
-            return pack(*values), False, config
+            if "seed" in fields:
+                record[SEEDED_OFFSET] = 1
+            return record, False, config
     except (KeyError, struct.error):
         pass  # the general path says what is wrong
     return _pack_rows([config], fields, lead, False)

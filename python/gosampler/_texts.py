@@ -7,7 +7,7 @@ import numpy as np
 
 from . import _native, _runtime
 from ._arrays import Array
-from ._config import SamplerConfig
+from ._config import SamplerConfig, learns
 
 # As in pybind/text.go.
 _TEXT = np.dtype(
@@ -15,6 +15,7 @@ _TEXT = np.dtype(
         *((name, np.int64) for name in ("ids", "length", "capacity", "prompt_length")),
         *((name, np.uint64) for name in ("offset", "floor", "stream", "index")),
         ("unchanged", np.int64),
+        ("drifts", np.uint64),
     ]
 )
 _SPARE_IDS = 256
@@ -29,6 +30,8 @@ class Text:
 
     config: SamplerConfig
     ids: Array
+    drifts: Array | None
+    """The state of Mirostat or adaptive-p at each length of the text."""
     index: Array | None = None
 
 
@@ -42,8 +45,11 @@ class Texts:
 
     def add(self, entries: Sequence[Entry]) -> None:
         """Add rows all at once, since the table is copied."""
-        table = np.array([(0, len(ids), 0, *place, 0, 0) for _, ids, *place in entries], _TEXT)
-        rows = [Text(config, ids) for config, ids, *_ in entries]
+        table = np.array([(0, len(ids), 0, *place, 0, 0, 0) for _, ids, *place in entries], _TEXT)
+        rows = [
+            Text(config, ids, np.zeros(len(ids) + 1) if learns(config) else None)
+            for config, ids, *_ in entries
+        ]
         self._room = 0
         self.rows, self.table = self.rows + rows, np.append(self.table, table)
 
@@ -56,6 +62,13 @@ class Texts:
 
     def ids(self, row: int) -> Array:
         return self.rows[row].ids[: self.table["length"][row]]
+
+    def drifts(self, row: int) -> Array:
+        """Return the state after each generated token; nothing if the row has no state."""
+        drifts, entry = self.rows[row].drifts, self.table[row]
+        if drifts is None:
+            return np.zeros(0)
+        return drifts[entry["prompt_length"] + 1 : entry["length"] + 1]
 
     def generated_counts(self) -> Array:
         counts: Array = self.table["length"] - self.table["prompt_length"]
@@ -73,6 +86,8 @@ class Texts:
         self._reserve(row, len(ids))
         entry = self.table[row]
         self.rows[row].ids[entry["length"] :][: len(ids)] = ids
+        if (drifts := self.rows[row].drifts) is not None:
+            drifts[entry["length"] :][: len(ids) + 1] = drifts[entry["length"]]
         entry["length"] += len(ids)
         entry["offset"] += np.uint64(len(ids))
 
@@ -102,6 +117,10 @@ class Texts:
             # In this order an interrupt leaves no stale pointer in use.
             entry["capacity"] = entry["index"] = 0
             self.rows[row].ids = ids
+            if (old := self.rows[row].drifts) is not None:
+                drifts = np.zeros(len(ids) + 1)
+                drifts[: entry["length"] + 1] = old[: entry["length"] + 1]
+                self.rows[row].drifts, entry["drifts"] = drifts, drifts.ctypes.data
             entry["ids"], entry["capacity"] = ids.ctypes.data, len(ids)
 
     def _make_index(self, row: int) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, Self
 
-from ._config import PathLike
+PathLike = str | os.PathLike[str]
 
 _PREFIX = "tokenizer.ggml."
 # GGUF's names of the special tokens that transformers names otherwise.

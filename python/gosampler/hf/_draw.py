@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 from transformers import LogitsProcessor
 
+from .._arrays import Array
 from .._call import Batch, describe, draw_flagged, write
-from .._config import DEFAULTS, FILTERS_OFF, SamplerConfig
+from .._config import DEFAULTS, FILTERS_OFF, SamplerConfig, learns
 from .._details import draw_detailed
 from .._runtime import APPLY_PENALTIES, FILTER_LOGITS, LOG_SOFTMAX
 from ._fused import reads_history, without_padding
@@ -24,6 +25,7 @@ _EDITS_OFF = {
         "presence_penalty",
         "frequency_penalty",
         "no_repeat_ngram_size",
+        "dry_multiplier",
         "suppress_tokens",
     )
 }
@@ -51,12 +53,11 @@ class Rows:
             self.prompt_length = input_ids.shape[1]
         return input_ids.shape[1] - self.prompt_length
 
-    def describe(self, input_ids: Tensor, scores: Tensor) -> Batch:
+    def describe(self, input_ids: Tensor, scores: Tensor, drifts: Array | None = None) -> Batch:
         step = self.step(input_ids)
         history = without_padding(input_ids, self.padding) if self._reads_history else None
-        return describe(
-            scores, self._config, {}, history, self.prompt_length, None, None, step, self._stream
-        )
+        arguments = history, self.prompt_length, None, None, step, self._stream
+        return describe(scores, self._config, {}, *arguments, drifts=drifts)
 
 
 class Penalize(LogitsProcessor):
@@ -91,23 +92,35 @@ class Draw(LogitsProcessor):
         self.rows, self._outputs, self._assisted = rows, outputs, assisted
         self._scored_rows = rows
         if outputs.scores and outputs.unfiltered_scores:
-            self._scored_rows = rows.replace(temperature=1.0, **FILTERS_OFF)
+            self._scored_rows = rows.replace(
+                temperature=1.0, dynatemp_range=None, adaptive_target=None, **FILTERS_OFF
+            )
         # What an invalid row gets. If it is emitted, the row had not ended.
         self.placeholder = int(pad == 0)
         # By step. The target's entry is written after any of a drafter's.
         self.details: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
         self.scores: dict[int, Tensor] = {}
         self.invalid: dict[int, list[int]] = {}
+        # Each row's state before and after the step, if a config learns.
+        self._drifts: dict[int, Array] | None = {} if any(map(learns, rows.configs)) else None
 
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         outputs, step = self._outputs, self.rows.step(input_ids)
-        tokens = self._draw(self.rows.describe(input_ids, scores), step)
+        drifts = self._start_drifts(step, len(scores))
+        tokens = self._draw(self.rows.describe(input_ids, scores, drifts), step)
         if outputs.scores:
             op = LOG_SOFTMAX if outputs.renormalize else FILTER_LOGITS
-            self.scores[step] = write(op, self._scored_rows.describe(input_ids, scores))
+            self.scores[step] = write(op, self._scored_rows.describe(input_ids, scores, drifts))
         if self._assisted or outputs.scores or not scores.is_cpu:
             return _swap_to_top(scores, torch.tensor(tokens, device=scores.device))
         return _narrow_one_hot(tokens)
+
+    def _start_drifts(self, step: int, rows: int) -> Array | None:
+        if self._drifts is None:
+            return None
+        last = self._drifts.get(step - 1)
+        self._drifts[step] = np.zeros((rows, 2)) if last is None else last[:, [1, 1]].copy()
+        return self._drifts[step]
 
     def _draw(self, batch: Batch, step: int) -> list[int]:
         if self._outputs.logprobs:

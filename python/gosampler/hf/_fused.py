@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers import LogitsProcessor
 
-from .._config import SamplerConfig
+from .._config import SamplerConfig, learns
 from .._generation_config import NEUTRAL
 from .._sampling import filter_logits
 from .._settings import Configs, config_per_row, per_row_count
@@ -20,6 +20,10 @@ def neutral_kwargs() -> dict[str, Any]:
     the processors that it is given.
     """
     return dict(NEUTRAL)
+
+
+def torch_seed() -> int:
+    return int(torch.randint(2**63 - 1, (), device="cpu"))
 
 
 def padding_of(attention_mask: Tensor | None) -> Tensor | None:
@@ -43,7 +47,8 @@ def without_padding(input_ids: Tensor, padding: Tensor | None) -> Tensor:
 
 def reads_history(configs: Sequence[SamplerConfig]) -> bool:
     return _counts_tokens(configs) or any(
-        config.repetition_penalty != 1 or config.no_repeat_ngram_size for config in configs
+        config.repetition_penalty != 1 or config.no_repeat_ngram_size or config.dry_multiplier
+        for config in configs
     )
 
 
@@ -55,7 +60,8 @@ class FusedLogitsProcessor(LogitsProcessor):
     """Applies a whole config in one pass, as `filter_logits` does, and keeps the dtype.
 
     Pass `**neutral_kwargs()` to `model.generate` with it. transformers still makes the draw, so the
-    config's seed has no effect.
+    config's seed has no effect: XTC's coin comes from torch's generator too. Mirostat and
+    adaptive-p, which must see the draw, are refused.
 
     Args:
         config: a SamplerConfig, or a list with one for each prompt or each row.
@@ -75,6 +81,12 @@ class FusedLogitsProcessor(LogitsProcessor):
         **fields: Any,
     ) -> None:
         self._configs, _ = config_per_row(config, fields, per_row_count(config, fields) or 1)
+        if any(map(learns, self._configs)):
+            raise ValueError(
+                "mirostat and adaptive_target learn from each token that they draw, and a "
+                "processor draws none: use gosampler.hf.generate"
+            )
+        self._tosses_coin = any(config.xtc_probability for config in self._configs)
         self._padding = padding_of(attention_mask)
         self._reads_history = reads_history(self._configs)
         self._tracks_prompt = prompt_length is None and _counts_tokens(self._configs)
@@ -97,8 +109,9 @@ class FusedLogitsProcessor(LogitsProcessor):
             repeats = max(len(scores) // len(self._configs), 1)
             configs = [config for config in self._configs for _ in range(repeats)]
         history = without_padding(input_ids, self._padding) if self._reads_history else None
+        noise: dict[str, Any] = {"seed": torch_seed(), "offset": 0} if self._tosses_coin else {}
         result: Tensor = filter_logits(
-            scores, configs, history=history, prompt_length=self._prompt_length
+            scores, configs, history=history, prompt_length=self._prompt_length, **noise
         )
         if scores.dtype is torch.float16 and result.max() > torch.finfo(torch.float16).max:
             result -= result.amax(-1, keepdim=True)

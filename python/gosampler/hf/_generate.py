@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import torch
 import transformers
 from torch import Tensor
 
@@ -15,6 +14,7 @@ from .._numbers import integer, must_be
 from .._settings import Configs, config_per_row, per_row_count
 from ._audit import Audit
 from ._draw import Draw, Outputs, Penalize, Rows
+from ._fused import torch_seed
 from ._inputs import eos_ids, prompt_count, prompt_padding, repeat_inputs
 from ._settings import divide_settings, effective_settings, overridden, refuse_other_methods
 
@@ -125,7 +125,7 @@ def _row_settings(
         for row, config in enumerate(configs)
     ]
     if unseeded := {c for c in configs if c.seed is None and c.temperature}:
-        seed = int(torch.randint(2**63 - 1, (), device="cpu"))
+        seed = torch_seed()
         seeded = {config: config.replace(seed=seed) for config in unseeded}
         configs = [seeded.get(config, config) for config in configs]
     return configs, streams

@@ -1,0 +1,130 @@
+package gosampler
+
+import (
+	"math"
+	"slices"
+)
+
+// dry is the "don't repeat yourself" penalty. A token that would extend a repeat of the end of the
+// history loses an amount that grows exponentially with the length of that repeat.
+type dry struct {
+	marked  []bitmap // empty if no token is penalised
+	lengths []int32  // of each marked token's longest repeat
+
+	multiplier, base float64
+	allowed, limit   int // a shorter repeat is free, and a longer one costs no more
+
+	matches  []int32
+	breakers []uint64 // the breakers of one token, then the first tokens of the longer ones
+	longer   [][]int64
+}
+
+func (c *SamplerConfig) usesDry() bool { return c.DryMultiplier > 0 && c.DryPenaltyLastN != 0 }
+
+func (e *edits) loadDry(row *Row) {
+	c, d, vocab := &row.Config, &e.dry, row.Logits.Len()
+	if d.marked = d.marked[:0]; !c.usesDry() {
+		return
+	}
+	ids := e.withoutPadding(row.History[windowStart(row.History, c.DryPenaltyLastN, vocab):], vocab)
+	if len(ids) <= c.DryAllowedLength {
+		return
+	}
+	d.marked, d.lengths = resize(d.marked, blockCount(vocab)), resize(d.lengths, vocab)
+	clear(d.marked)
+	longest := d.markRepeats(ids, c.DryAllowedLength)
+	if longest >= c.DryAllowedLength {
+		d.limit = d.applyBreakers(ids, longest, c.DrySequenceBreakers)
+	}
+	if longest < c.DryAllowedLength || d.limit < c.DryAllowedLength {
+		d.marked = d.marked[:0]
+		return
+	}
+	d.multiplier, d.base, d.allowed = c.DryMultiplier, c.DryBase, c.DryAllowedLength
+	if d.base > 1.000001 { // as in llama.cpp, the power stops growing where a float32 would overflow
+		d.limit = min(d.limit, d.allowed+max(int(ln(math.MaxFloat32)/ln(d.base)), 1))
+	}
+}
+
+// markRepeats records for each token the longest end of ids that it has followed before, if that is
+// long enough, and returns the longest of all. It is the Z algorithm run backwards, so it is linear.
+func (d *dry) markRepeats(ids []int64, allowed int) (longest int) {
+	last, words := len(ids)-1, reinterpret[uint64](d.marked)
+	d.matches = resize(d.matches, len(ids))
+	matches, lengths := d.matches, d.lengths
+	// matches[k] is how far the ids that end k places earlier agree with the end. The match that
+	// reaches furthest back starts at from and ends before to.
+	from, to := 0, 0
+	for k := 1; k <= last; k++ {
+		length := 0
+		if k < to {
+			length = min(int(matches[k-from]), to-k)
+		}
+		if k+length >= to {
+			for k+length <= last && ids[last-k-length] == ids[last-length] {
+				length++
+			}
+			from, to = k, k+length
+		}
+		if matches[k] = int32(length); length < allowed {
+			continue
+		}
+		if next := uint64(ids[last-k+1]); !isMarked(words, next) || int32(length) > lengths[next] {
+			mark(words, next)
+			lengths[next], longest = int32(length), max(longest, length)
+		}
+	}
+	return longest
+}
+
+// applyBreakers spares the tokens that are breakers by themselves. It returns the number of ids after
+// the breaker that starts last, or longest if that is less.
+func (d *dry) applyBreakers(ids []int64, longest int, breakers [][]int64) int {
+	if len(breakers) == 0 {
+		return longest
+	}
+	marked := reinterpret[uint64](d.marked)
+	d.breakers = resize(d.breakers, 2*len(marked))
+	clear(d.breakers)
+	singles, heads, widest := d.breakers[:len(marked)], d.breakers[len(marked):], 1
+	d.longer = d.longer[:0]
+	for _, breaker := range breakers {
+		if head := uint64(breaker[0]); head >= uint64(len(d.lengths)) {
+			continue
+		} else if len(breaker) == 1 {
+			mark(singles, head)
+		} else {
+			mark(heads, head)
+			d.longer, widest = append(d.longer, breaker), max(widest, len(breaker))
+		}
+	}
+	defer clear(d.longer) // they lie in the caller's memory
+	for w, single := range singles {
+		marked[w] &^= single
+	}
+	for start := len(ids) - 1; start >= max(len(ids)-longest-widest, 0); start-- {
+		rest, width := ids[start:], 0
+		if isMarked(singles, uint64(rest[0])) {
+			width = 1
+		}
+		if isMarked(heads, uint64(rest[0])) {
+			for _, breaker := range d.longer {
+				if width < len(breaker) && len(breaker) <= len(rest) && slices.Equal(breaker, rest[:len(breaker)]) {
+					width = len(breaker)
+				}
+			}
+		}
+		if width > 0 {
+			return min(len(rest)-width, longest)
+		}
+	}
+	return longest
+}
+
+// apply penalises block b. The amount stays finite, so a token that a mask forces is still drawn.
+func (d *dry) apply(values *block, b int) {
+	for i := range setBits(d.marked[b][:]) {
+		length := min(int(d.lengths[b*blockSize+i]), d.limit)
+		values[i] -= float32(min(d.multiplier*power(d.base, length-d.allowed), math.MaxFloat32))
+	}
+}

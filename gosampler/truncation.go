@@ -1,0 +1,32 @@
+package gosampler
+
+var topK = step{
+	name: "top_k",
+	on:   func(c *SamplerConfig) bool { return c.TopK > 0 },
+	run: func(w *Workspace, row *Row) {
+		if c := &row.Config; c.TopK < w.view.source.Len() {
+			w.tighten(cut{w.rank(max(c.TopK, c.MinTokensToKeep)).value, allTies})
+		}
+	},
+}
+
+var topP = step{name: "top_p", on: func(c *SamplerConfig) bool { return c.TopP < 1 }, run: keepNucleus}
+
+var minP = step{
+	name: "min_p",
+	on:   func(c *SamplerConfig) bool { return c.MinP > 0 },
+	run:  func(w *Workspace, row *Row) { w.tighten(w.cutAtScore(ln(row.Config.MinP))) },
+}
+
+// withSlack lets a mass that is p on paper, such as 0.6 + 0.3 = 0.9, reach p after rounding.
+func withSlack(p float64) float64 { return p - float64(4e-6*p*(1-p)) }
+
+func keepNucleus(w *Workspace, row *Row) {
+	share := withSlack(row.Config.TopP)
+	if w.kept == w.everything() {
+		w.nucleus, w.pendingTopP = newNucleus(share, w.tempering), true
+		return
+	}
+	left := w.gatherKept(w.kept)
+	w.tighten(w.cutAt(w.findBoundary(left, byMass, share*w.weigh(left).Float64())))
+}
