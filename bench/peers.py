@@ -1,19 +1,15 @@
 """The samplers that gosampler is timed against. Each maps `[B, V]` logits to B tokens."""
 
-import ctypes
-import functools
-import os
-import subprocess
-import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
 
+import gosampler as gs
+import llama
 from rows import Floats
 
 Sampler = Callable[[Any], Any]
@@ -102,32 +98,9 @@ def with_numpy(job: Job) -> Sampler:
     return lambda logits: [sample_row(row) for row in logits]
 
 
-LLAMA_PREFIX = os.environ.get("LLAMA_PREFIX", "")
-HAS_LLAMA = bool(LLAMA_PREFIX) and Path(LLAMA_PREFIX, "include/llama.h").exists()
-
-
-@functools.cache
-def _llama_glue() -> ctypes.CDLL:
-    prefix = Path(LLAMA_PREFIX).resolve()
-    with tempfile.TemporaryDirectory() as folder:
-        source, built = Path(__file__).with_name("llama_glue.c"), f"{folder}/glue.so"
-        link = [f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lllama"]
-        subprocess.run(["cc", "-O3", "-shared", "-fPIC", source, "-o", built, *link], check=True)
-        glue = ctypes.CDLL(built)
-    real, whole, pointer = ctypes.c_float, ctypes.c_int, ctypes.c_void_p
-    glue.make_chain.argtypes, glue.make_chain.restype = [real, whole, real, real], pointer
-    glue.sample_rows.argtypes = [pointer, pointer, whole, whole, pointer, pointer]
-    return glue
+HAS_LLAMA = llama.FOUND
 
 
 def with_llama_cpp(job: Job, vocab: int) -> Sampler:
-    glue = _llama_glue()
-    chain = glue.make_chain(job.temperature, job.top_k, job.top_p, job.min_p)
-    candidates = ctypes.create_string_buffer(12 * vocab)
-
-    def sample(logits: Floats) -> Any:
-        tokens = (ctypes.c_int64 * len(logits))()
-        glue.sample_rows(chain, logits.ctypes.data, len(logits), vocab, candidates, tokens)
-        return tokens
-
-    return sample
+    """In the order of transformers, so that every contender keeps the same tokens."""
+    return llama.Chain(gs.SamplerConfig(**asdict(job)), vocab)

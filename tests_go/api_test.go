@@ -105,6 +105,9 @@ func TestWarmWorkspaceAllocatesNothing(t *testing.T) {
 		row, dst := &rows[0], make([]float32, 5000)
 		row.History, row.Allowed = []int64{1, 2, 2}, slices.Repeat([]bool{true, false}, 2500)
 		row.Config.PresencePenalty, row.Config.LogitBias = 0.5, []gs.TokenBias{{ID: 4, Amount: 1}}
+		c := &row.Config
+		c.DryMultiplier, c.DryAllowedLength, c.DrySequenceBreakers = 1, 1, [][]int64{{5}, {1, 7}}
+		c.TopNSigma, c.XTCProbability, c.DynatempRange, c.AdaptiveTarget, row.Drifts = 3, 1, 0.5, 0.2, make([]float64, 2)
 		var w gs.Workspace
 		for _, row.Config.TopK = range []int{0, 40} {
 			if n := testing.AllocsPerRun(5, func() { w.Sample(row); w.FilterLogits(dst, row); w.Probs(dst, row) }); n != 0 {

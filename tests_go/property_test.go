@@ -52,7 +52,7 @@ func drawRow(t *rapid.T) ([]float32, *gs.Row) {
 	c.TopP = oneOf(t, "p", 1, 1, 0, 0.1, 0.5, 0.9, 0.999)
 	c.MinP = oneOf(t, "minP", 0, 0, 0, 1e-4, 0.1, 1)
 	c.MinTokensToKeep = oneOf(t, "keep", 1, 1, 1, 4, 300)
-	c.FilterOrder = oneOf(t, "order", gs.OrderHF, gs.OrderJoint)
+	c.FilterOrder = oneOf(t, "order", gs.OrderHF, gs.OrderJoint, gs.OrderVLLM, gs.OrderLlamaCpp)
 	best := int64(slices.Index(values, slices.Max(values)))
 	someID := func() int64 { return random.Int64N(int64(len(values) + 3)) }
 	if oneOf(t, "penalize", false, true) {
@@ -149,16 +149,19 @@ func withoutShifts(c gs.SamplerConfig) gs.SamplerConfig {
 	return c
 }
 
-func addEntropyRules(t *rapid.T, c *gs.SamplerConfig) {
+func addOtherRules(t *rapid.T, c *gs.SamplerConfig) {
 	c.TopH, c.TypicalP = oneOf(t, "topH", 0, 0, 0.4, 1), oneOf(t, "typical", 1, 1, 0, 0.3, 0.95)
 	c.EpsilonCutoff, c.EtaCutoff = oneOf(t, "epsilon", 0, 0, 3e-4, 1), oneOf(t, "eta", 0, 0, 1e-3)
 	c.NoRepeatNgramSize = oneOf(t, "ngram", 0, 1, 2)
+	c.TopNSigma, c.DynatempRange = oneOf(t, "sigma", 0, 0, 0, 1., 4), oneOf(t, "dynatemp", 0, 0, 0, 0.5)
+	c.XTCProbability, c.XTCThreshold = oneOf(t, "xtc", 0, 0, 0.5, 1), oneOf(t, "threshold", 0, 1e-3, 0.1)
+	c.DryMultiplier, c.DryAllowedLength = oneOf(t, "dry", 0, 0, 2.), oneOf(t, "allowed", 0, 1, 2)
 }
 
 func TestDetailsAgreeWithTheOtherCalls(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		values, row := drawRow(t)
-		addEntropyRules(t, &row.Config)
+		addOtherRules(t, &row.Config)
 		want, batch := outcomeOf(row), gs.Rows{*row}
 		d := gs.Details{Tokens: make([]int64, 1), Logprobs: make([]float32, 1), Kept: make([]uint32, (len(values)+31)/32)}
 		if err := gs.SampleDetailed(d, batch); d.Tokens[0] != int64(want.token) || (err != nil) != (want.token < 0) {
@@ -236,7 +239,7 @@ func TestTiersAndFormatsAgree(t *testing.T) {
 	defer kernels.Use(kernels.Active.Name)
 	rapid.Check(t, func(t *rapid.T) {
 		values, row := drawRow(t)
-		addEntropyRules(t, &row.Config)
+		addOtherRules(t, &row.Config)
 		halves := make([]uint16, len(values))
 		for i, x := range values {
 			halves[i] = uint16(math.Float32bits(x) >> 16)

@@ -74,7 +74,11 @@ func reference(logits []float64, c *gs.SamplerConfig, slack float64) []float64 {
 		probs[order[0]] = 1
 		return probs
 	}
-	weight := func(rank int) float64 { return math.Exp((logits[order[rank]] - logits[order[0]]) / c.Temperature) }
+	temperature := c.Temperature
+	if c.FilterOrder == gs.OrderLlamaCpp {
+		temperature = 1
+	}
+	weight := func(rank int) float64 { return math.Exp((logits[order[rank]] - logits[order[0]]) / temperature) }
 	mass := func(count int) (sum float64) {
 		for rank := range count {
 			sum += weight(rank)
@@ -86,6 +90,9 @@ func reference(logits []float64, c *gs.SamplerConfig, slack float64) []float64 {
 		for kept = k; kept < len(order) && logits[order[kept]] == logits[order[k-1]]; {
 			kept++
 		}
+	}
+	for c.FilterOrder == gs.OrderVLLM && kept > c.MinTokensToKeep && weight(kept-1) < c.MinP*(1-slack) {
+		kept--
 	}
 	total := mass(kept)
 	if c.FilterOrder == gs.OrderJoint {
@@ -99,8 +106,10 @@ func reference(logits []float64, c *gs.SamplerConfig, slack float64) []float64 {
 		}
 		above += weight(rank)
 	}
+	temperature = c.Temperature
+	total = mass(kept)
 	for rank := range kept {
-		probs[order[rank]] = max(weight(rank)/above, math.SmallestNonzeroFloat64)
+		probs[order[rank]] = max(weight(rank)/total, math.SmallestNonzeroFloat64)
 	}
 	return probs
 }

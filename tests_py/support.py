@@ -42,10 +42,13 @@ def reference(row, config, slack=0.0):
     if config.temperature == 0:
         return {int(order[0])}
     values, floor = row[order], config.min_tokens_to_keep
-    weights = np.exp((values - values[0]) / config.temperature)
+    temperature = 1 if config.filter_order == "llama.cpp" else config.temperature
+    weights = np.exp((values - values[0]) / temperature)
     keep = np.ones(len(order), bool)
     if config.top_k > 0 and max(config.top_k, floor) < len(order):
         keep = values >= values[max(config.top_k, floor) - 1]
+    if config.filter_order == "vllm":
+        keep[floor:] &= weights[floor:] >= config.min_p * (1 - slack)
     if config.top_p < 1:
         total = weights.sum() if config.filter_order == "joint" else weights[keep].sum()
         keep &= weights.cumsum() - weights < (config.top_p + slack) * total

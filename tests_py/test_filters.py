@@ -22,7 +22,7 @@ CONFIGS = [
 ]
 
 
-@pytest.mark.parametrize("order", ["hf", "joint"])
+@pytest.mark.parametrize("order", ["hf", "joint", "vllm", "llama.cpp"])
 @pytest.mark.parametrize("config", CONFIGS, ids=repr)
 def test_against_float64(real, config, order):
     config = config.replace(filter_order=order)
@@ -63,7 +63,7 @@ def test_against_transformers(real, config):
         top_p=st.floats(0, 1),
         min_p=st.just(0) | st.floats(1e-9, 1),
         min_tokens_to_keep=st.integers(1, 3),
-        filter_order=st.sampled_from(["hf", "joint"]),
+        filter_order=st.sampled_from(["hf", "joint", "vllm", "llama.cpp"]),
     ),
 )
 def test_every_call_sees_one_distribution(row, config):
