@@ -12,6 +12,7 @@ import loop
 import peers
 import routing
 import sampling
+import shards
 import speculation
 import timing
 
@@ -24,6 +25,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "loop": loop.run,
     "speculation": speculation.run,
     "routing": routing.run,
+    "shards": shards.run,
     "sizes": sampling.sizes,
 }
 

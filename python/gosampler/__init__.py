@@ -55,6 +55,6 @@ __all__ = [
 
 def __getattr__(name: str) -> ModuleType:
     # These need torch, so they are imported at their first use.
-    if name in ("hf", "flashinfer"):
+    if name in ("distributed", "flashinfer", "hf"):
         return import_module(f"{__name__}.{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
