@@ -103,10 +103,12 @@ class SamplerConfig:
 
     def __post_init__(self) -> None:
         fields = vars(self)
-        for name, default in DEFAULTS.items():
-            if fields[name] is not default:
-                fields[name] = coerce_field(name, fields[name])
-        fields["_record"] = Record(fields)
+        given = {
+            k: coerce_field(k, fields[k])
+            for k, default in DEFAULTS.items()
+            if fields[k] is not default
+        }
+        fields.update(given, _record=Record(given, _DEFAULT_RECORD))
         _native.call(_runtime.VALIDATE, None, self._record.packed)
 
     def __repr__(self) -> str:
@@ -207,6 +209,7 @@ class SamplerConfig:
 # Pickles then name the public home of the class, whichever module defines it.
 SamplerConfig.__module__ = "gosampler"
 DEFAULTS = {field.name: field.default for field in dataclasses.fields(SamplerConfig)}
+_DEFAULT_RECORD = Record(DEFAULTS).packed
 
 # The first release knows no field after filter_order, and can read a config that uses none.
 _WRITTEN_IF_SET = [*DEFAULTS][[*DEFAULTS].index("filter_order") + 1 :]

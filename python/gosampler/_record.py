@@ -54,19 +54,16 @@ NUMBERS: dict[str, type] = {
 }
 
 
-def _slot(name: str) -> tuple[Any, int]:
+def _place(name: str) -> tuple[Any, int]:
     fields: Any = RECORD.fields
     dtype, offset = fields[name]
-    return struct.Struct(dtype.char).pack_into, offset
+    return struct.Struct("3Q" if dtype == _SLICE else dtype.char).pack_into, offset
 
 
-# The fields that may be given per row: how to write each into a record, and where.
-SLOTS = {name: _slot(name) for name in (*NUMBERS, "seed")}
-SEEDED_OFFSET = _slot("seeded")[1]
-_SLICE_PLACES = [place for place, kind in enumerate(_LAYOUT.values()) if kind is _SLICE][::-1]
-_pack = struct.Struct(
-    "".join("3Q" if kind is _SLICE else np.dtype(kind).char for kind in _LAYOUT.values())
-).pack
+# How to write each field into a record, and where.
+_PLACES = {name: _place(name) for name in _LAYOUT}
+SLOTS = {name: _PLACES[name] for name in (*NUMBERS, "seed")}  # those that may be given per row
+SEEDED_OFFSET = _PLACES["seeded"][1]
 
 
 class Record:
@@ -74,23 +71,26 @@ class Record:
 
     __slots__ = ("_arrays", "packed")
 
-    def __init__(self, fields: Mapping[str, Any]) -> None:
+    def __init__(self, fields: Mapping[str, Any], rest: bytes = bytes(RECORD.itemsize)) -> None:
+        """Write the fields over rest, a record that points to nothing."""
         self._arrays: list[Array] = []
-        seed, suppress, bias = fields["seed"], fields["suppress_tokens"], fields["logit_bias"]
-        breakers = fields["dry_sequence_breakers"]
-        plain = {
-            **fields,
-            "seed": seed or 0,
-            "seeded": seed is not None,
-            "filter_order": FILTER_ORDERS.index(fields["filter_order"]),
-            "suppress_tokens": self._slice(suppress, np.int64),
-            "logit_bias": self._slice([*bias.items()] if bias else (), _BIAS),
-            "dry_sequence_breakers": self._slice_of_runs(breakers),
-        }
-        values = [plain[name] for name in _LAYOUT]
-        for place in _SLICE_PLACES:
-            values[place : place + 1] = values[place]
-        self.packed = _pack(*values)
+        record = bytearray(rest)
+        for name, value in fields.items():
+            put, offset = _PLACES[name]
+            if name in NUMBERS:
+                put(record, offset, value)
+            elif name == "seed":
+                put(record, offset, value or 0)
+                record[SEEDED_OFFSET] = value is not None
+            elif name == "filter_order":
+                put(record, offset, FILTER_ORDERS.index(value))
+            elif name == "logit_bias":
+                put(record, offset, *self._slice([*value.items()], _BIAS))
+            elif name == "dry_sequence_breakers":
+                put(record, offset, *self._slice_of_runs(value))
+            else:
+                put(record, offset, *self._slice(value, np.int64))
+        self.packed = bytes(record)
 
     def _slice(self, items: Sequence[Any], dtype: Any) -> tuple[int, int, int]:
         if not items:
