@@ -81,7 +81,7 @@ func (c *choices) fill(v reflect.Value) {
 // config is seeded, and seldom invalid.
 func (c *choices) config() gs.SamplerConfig {
 	config := gs.DefaultConfig()
-	for range c.below(12) {
+	for range c.below(24) {
 		changed := config
 		fields := reflect.ValueOf(&changed).Elem()
 		if c.fill(fields.Field(c.below(fields.NumField()))); changed.Validate() == nil || c.oneIn(64) {

@@ -40,5 +40,5 @@ $(QEMU_CACHE):
 FUZZTIME ?= 30s
 test-fuzz:
 	set -e; for target in $$(go test -list '^Fuzz' ./tests_go | grep '^Fuzz'); do \
-		go test -run NONE -fuzz "^$$target$$" -fuzztime $(FUZZTIME) ./tests_go; \
+		go test -run NONE -fuzz "^$$target$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 50x ./tests_go; \
 	done

@@ -19,11 +19,12 @@ import (
 // A scenario makes calls with any input, checks what must hold whatever that is, and notes each result.
 type scenario func(*fuzzing)
 
-var scenarios = map[string]scenario{"sample": sampling, "verify": verifying, "sampler": stepping, "route": routing}
+var scenarios = map[string]scenario{"sample": sampling, "verify": verifying, "sampler": stepping, "route": routing, "shards": sharding}
 
 func FuzzSample(f *testing.F)  { fuzz(f, sampling) }
 func FuzzVerify(f *testing.F)  { fuzz(f, verifying) }
 func FuzzSampler(f *testing.F) { fuzz(f, stepping) }
+func FuzzShards(f *testing.F)  { fuzz(f, sharding) }
 func FuzzRoute(f *testing.F)   { fuzz(f, routing) }
 
 func seedInputs() (inputs [][]byte) {
@@ -251,6 +252,23 @@ func stepping(f *fuzzing) {
 				f.requireDrawable(token, position{impossible: make([]bool, vocab)}, &config)
 			}
 		}
+	}
+}
+
+func sharding(f *fuzzing) {
+	vocab := f.width()
+	row := f.row(f.position(vocab, false))
+	cuts := []int{f.bulk.IntN(vocab), f.bulk.IntN(vocab), f.bulk.IntN(vocab)}[:f.below(4)]
+	if drawn, c := row.Config, &row.Config; !f.oneIn(8) { // most other fields are refused
+		*c = gs.DefaultConfig()
+		c.Temperature, c.TopK, c.TopP, c.MinP = drawn.Temperature, int(f.integer()), float64(f.bits(1))/255, drawn.MinP
+		c.MinTokensToKeep, c.FilterOrder, c.Seed, c.LogitBias = drawn.MinTokensToKeep, drawn.FilterOrder, drawn.Seed, drawn.LogitBias
+		c.RepetitionPenalty, c.FrequencyPenalty, c.PenaltyWindow = drawn.RepetitionPenalty, drawn.FrequencyPenalty, drawn.PenaltyWindow
+	}
+	want, _ := f.w.Sample(&row)
+	got, _, err := sampleShards(f.T, &row, cuts...)
+	if f.note("SampleShard", err, []int64{got}) {
+		f.require(got == int64(want), "the shards differ from the whole row", got, want, cuts, row.Config)
 	}
 }
 

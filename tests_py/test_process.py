@@ -192,3 +192,76 @@ gs.sample(logits[:, -1, :], top_k=5, top_p=0.5, mask=mask, history=[1], presence
 print(megabytes() - before)
 """
     assert float(run_python(MEGABYTES + code).stdout) < 20
+
+
+@pytest.mark.slow
+@on_linux
+def test_ten_million_calls_leave_memory_flat():
+    code = """
+rows, config = np.zeros((2, 300), np.float32), gs.SamplerConfig(top_p=0.9, presence_penalty=1)
+sampler = gs.Sampler(config)
+def refused():
+    try:
+        gs.sample([np.nan])
+    except ValueError:
+        pass
+calls = [
+    *[lambda: gs.sample(rows[0])] * 12,
+    lambda: gs.sample(rows, config, history=[1, 2]),
+    lambda: gs.filter_logits(rows, config),
+    lambda: gs.sample_detailed(rows, top_logprobs=2),
+    lambda: gs.verify([0], rows),
+    lambda: gs.route(rows, 2),
+    lambda: sampler(rows),
+    lambda: sampler.rollback(1),
+    refused,
+]
+for i in range(10_000_000 // len(calls)):
+    for call in calls:
+        call()
+    if i == 25_000:
+        before = megabytes()
+print(megabytes() - before)
+"""
+    assert float(run_python(MEGABYTES + code).stdout) < 8
+
+
+@pytest.mark.parametrize("ending", ["pass", "sys.exit(7)", "raise KeyError"])
+def test_a_clean_exit_with_work_in_flight(ending):
+    code = f"""
+import sys
+def busy(work, started):
+    while True:
+        work()
+        started.set()
+sampler = gs.Sampler(top_p=0.9, presence_penalty=1)
+for work in draw, draw, lambda: gs.probs(rows), lambda: sampler(rows), lambda: gs.topk(rows, 99):
+    started = threading.Event()
+    threading.Thread(target=busy, args=(work, started), daemon=True).start()
+    started.wait()
+{ending}
+"""
+    for _ in range(3):
+        done = run_python(FORKING + code, False)
+        last_words = done.stderr.split()[-1:]
+        want = {"pass": (0, []), "sys.exit(7)": (7, []), "raise KeyError": (1, ["KeyError"])}
+        assert (done.returncode, last_words) == want[ending], done.stderr
+
+
+def test_eight_threads_in_every_kind_of_call():
+    logits, config = normal(8, 3, 20_000), gs.SamplerConfig(top_p=0.9, presence_penalty=1, seed=1)
+
+    def work(row):
+        x, sampler = logits[row], gs.Sampler(config)
+        results = [
+            *(sampler(x) for _ in range(5)),
+            gs.filter_logits(x, config, history=[row]),
+            gs.sample_detailed(x, config, offset=row, top_logprobs=5).top_ids,
+            gs.verify([1, 2], x, config, offset=row, method="block").tokens,
+            *gs.route(x.reshape(-1, 100), 4),
+        ]
+        return [result.tobytes() for result in results]
+
+    want = [work(row) for row in range(8)]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(work, [*range(8)] * 20)) == want * 20
