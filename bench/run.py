@@ -7,6 +7,7 @@ from pathlib import Path
 import transformers
 
 import chart
+import engines
 import hf_suites
 import loop
 import peers
@@ -20,6 +21,7 @@ CHART = Path(__file__).parent.parent / "docs/speed.png"
 SUITES: dict[str, Callable[[], None]] = {
     "headline": lambda: chart.draw(sampling.headline(), CHART),
     "inputs": sampling.inputs,
+    "engines": engines.run,
     "processors": hf_suites.processors,
     "generate": hf_suites.generate,
     "loop": loop.run,

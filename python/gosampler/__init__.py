@@ -11,22 +11,27 @@ from types import ModuleType
 from ._concepts import TopologyDraftBatch, TopologyDraftMapper, concept_hash
 from ._config import BOUNDED_PENALTY_WINDOW, SamplerConfig
 from ._details import SampleDetails, logprobs, sample_detailed
+from ._explain import Comparison, Explanation, compare, explain
 from ._ngram import MAX_DRAFT_LEN, NgramDrafter
 from ._routing import argmax, route, topk, topk_softmax
 from ._runtime import __version__, get_num_threads, info, set_num_threads
 from ._sampler import Sampler
 from ._sampling import apply_penalties, filter_logits, probs, sample, sample_probs
+from ._stages import Stage
 from ._tokenizer import GgufTokenizer, TokenType
 from ._verify import Verdict, verify, verify_probs, verify_tree
 
 __all__ = [
     "BOUNDED_PENALTY_WINDOW",
     "MAX_DRAFT_LEN",
+    "Comparison",
+    "Explanation",
     "GgufTokenizer",
     "NgramDrafter",
     "SampleDetails",
     "Sampler",
     "SamplerConfig",
+    "Stage",
     "TokenType",
     "TopologyDraftBatch",
     "TopologyDraftMapper",
@@ -34,7 +39,9 @@ __all__ = [
     "__version__",
     "apply_penalties",
     "argmax",
+    "compare",
     "concept_hash",
+    "explain",
     "filter_logits",
     "get_num_threads",
     "info",
