@@ -15,6 +15,7 @@ import torch
 import torch.distributed as dist
 
 import gosampler as gs
+import rows
 from gosampler import distributed
 from timing import print_header, print_row
 
@@ -85,8 +86,6 @@ def work(rank: int, ranks: int, folder: Path) -> None:
 
 
 def run() -> None:
-    import rows  # not at the top, where each process would load transformers
-
     columns = "ranks", "batch", "job", "collectives (most)", "bytes", "times fewer"
     times = "us", "gather, then sample", "ratio"
     print_header(f"Vocabulary shards: V = {VOCAB:,}, float32, gloo", [*columns, *times])

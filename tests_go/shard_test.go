@@ -98,6 +98,9 @@ func TestShardsAgreeAtTheEdgeOfTopP(t *testing.T) {
 		c.Seed, c.Temperature = gs.Some(rapid.Uint64().Draw(t, "seed")), 0.7
 		c.TopK, c.MinP = oneOf(t, "k", 0, 50, 600), oneOf(t, "minP", 0, 1e-3)
 		c.FilterOrder = oneOf(t, "order", gs.OrderHF, gs.OrderJoint, gs.OrderVLLM, gs.OrderLlamaCpp)
+		if oneOf(t, "an empty shard", false, true) {
+			copy(values, slices.Repeat([]float32{negInf}, len(values)/7))
+		}
 		winner, _ := w.Sample(row)
 		edge := [2]float64{0, 1}
 		for range 55 {

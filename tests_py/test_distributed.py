@@ -24,6 +24,8 @@ def serve(rank, size, store, pipe):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     torch.set_num_threads(1)
     dist.init_process_group("gloo", store, timedelta(seconds=PATIENCE), size, rank)
+    if rank == 1:
+        gs.distributed._WORDS_PER_ROW = 8  # so that its messages outgrow their first buffer
     pair = dist.new_group([0, size - 1])
     while (arguments := pipe.recv()) is not None:
         if "group" in arguments:
