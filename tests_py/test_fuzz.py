@@ -186,6 +186,7 @@ SOUND_CALLS = {
     "verify": {"draft_tokens": DRAFTS, "target_logits": TARGET},
     "verify_probs": {"draft_tokens": DRAFTS, "target_probs": TARGET**2},
     "verify_tree": {"draft_tokens": DRAFTS, "parents": [-1, 0], "target_logits": TARGET},
+    "explain": {"logits": ROWS[0]},
     "argmax": {"x": ROWS},
     "topk": {"x": ROWS, "k": 2},
     "topk_softmax": {"scores": ROWS, "k": 2},
