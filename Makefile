@@ -8,23 +8,24 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export LLAMA_PREFIX ?= $(CURDIR)/.cache/llama.cpp
 STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
-WITH_PYTHON_H = CGO_CPPFLAGS="-I$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("include"))')"
+# Runs a go command with the tags and flags of the extension.
+GO_FOR_PYTHON := $(BIN)/python hatch_build.py
 
-.PHONY: demo test lint test-go test-py bench install
+.PHONY: demo test lint test-go test-py test-cuda test-gpu bench bench-gpu device-code install
 .NOTPARALLEL:
 
 demo: install $(VENV)/has-demo
 	$(BIN)/python examples/demo.py
 
-test: lint test-go test-py
+test: lint test-go test-emulated test-py test-cuda
 
-lint: install $(VENV)/has-test
-	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l $$(go list -tags pybind -f '{{.Dir}}' ./...)); \
+include tests_go/emulated.mk
+
+lint: install $(VENV)/has-test check-generated
+	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l $$(go list -tags pybind,cuda -f '{{.Dir}}' ./...)); \
 		test -z "$$unformatted" || { echo "run gofmt on: $$unformatted"; exit 1; }
-	rm -rf build/avx2 && mkdir -p build/avx2 && cd kernels && sh generate.sh avx2 ../build/avx2
-	diff -r -x vector.go build/avx2 kernels/avx2 && rm -r build/avx2
-	$(WITH_PYTHON_H) go vet -tags pybind ./...
-	$(WITH_PYTHON_H) go run $(STATICCHECK) -tags pybind ./...
+	$(GO_FOR_PYTHON) vet ./...
+	$(GO_FOR_PYTHON) run $(STATICCHECK) ./...
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -35,8 +36,24 @@ test-go:
 	go test -race -run Batch ./...
 	GOEXPERIMENT= go test -short ./...
 
-test-py: install $(VENV)/has-test
+test-py: install $(VENV)/has-test $(LLAMA_PREFIX)
 	$(BIN)/pytest -q
+
+# It needs no GPU.
+test-cuda: install $(VENV)/has-test
+ifeq ($(shell uname),Linux)
+	$(BIN)/python kernels/cuda/compile.py --check
+	$(BIN)/python tests_cuda/run.py --emulate
+endif
+
+test-gpu: install $(VENV)/has-test
+	$(BIN)/python tests_cuda/run.py
+
+bench-gpu: install $(VENV)/has-bench
+	$(BIN)/python bench/gpu.py
+
+device-code: $(VENV)/has-cuda
+	$(BIN)/python kernels/cuda/compile.py
 
 # make bench SUITES=headline runs one part.
 bench: install $(VENV)/has-bench $(LLAMA_PREFIX)
@@ -56,4 +73,4 @@ $(VENV)/has-%: pyproject.toml | $(VENV)/has-pip
 	touch $@
 
 $(LLAMA_PREFIX):
-	-micromamba create --yes --quiet --prefix $@ --channel conda-forge 'llama.cpp=*=cpu*'
+	-micromamba create --yes --quiet --prefix $@ --channel conda-forge 'llama.cpp=9222=cpu*'

@@ -1,12 +1,17 @@
-"""Compiles the Go extension while a wheel is built."""
+"""Compiles the Go extension while a wheel is built.
+
+As a script it runs `go` with its arguments, under the tags and flags of that build.
+"""
 
 import os
 import re
 import shlex
 import shutil
 import subprocess
+import sys
 import sysconfig
 import tempfile
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +19,10 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 from packaging.tags import platform_tags
 
 EXTENSION = "gosampler/_native.abi3.so"
+WITH_CUDA = sys.platform == "linux"
+# Only the parts of gorgonia.org/cu that are used may stay: kernels/cuda/driver.c stands in for no
+# other function of the driver. The linker drops the rest once nothing is exported but our own.
+DROP_UNUSED = "-extldflags=-Wl,--gc-sections,--version-script=exports.map"
 INSTALL_GO = "Install Go 1.21 or later from https://go.dev/dl/; it fetches the toolchain it needs."
 
 
@@ -24,13 +33,27 @@ class BuildError(SystemExit):
         super().__init__(f"gosampler cannot be built: {message}")
 
 
+def cgo_flags(root: Path) -> dict[str, list[str]]:
+    flags = {"CGO_CPPFLAGS": [f"-I{sysconfig.get_path('include')}"]}
+    if WITH_CUDA:
+        headers = distribution("nvidia-cuda-runtime-cu12").locate_file(
+            "nvidia/cuda_runtime/include"
+        )
+        flags["CGO_CPPFLAGS"] += [f"-I{headers}", "-ffunction-sections"]
+        flags["CGO_LDFLAGS"] = [f"-L{root / 'pybind/link'}"]
+    return flags
+
+
 def go_environment(root: Path) -> dict[str, str]:
     """The caller's environment with the toolchain and flags that give the vector kernels."""
     lines = (root / "toolchain.env").read_text().splitlines()
     pinned = dict(line.split("=") for line in lines if not line.startswith("#"))
-    include = f"'-I{sysconfig.get_path('include')}'"
-    flags = f"{include} {os.environ.get('CGO_CPPFLAGS', '')}"
-    return {**os.environ, **pinned, "CGO_ENABLED": "1", "GOWORK": "off", "CGO_CPPFLAGS": flags}
+    cgo = {
+        name: " ".join([*(f"'{flag}'" for flag in flags), os.environ.get(name, "")])
+        for name, flags in cgo_flags(root).items()
+    }
+    tags = f"{os.environ.get('GOFLAGS', '')} -tags={'pybind,cuda' if WITH_CUDA else 'pybind'}"
+    return {**os.environ, **pinned, **cgo, "CGO_ENABLED": "1", "GOWORK": "off", "GOFLAGS": tags}
 
 
 def go(root: Path, *arguments: str, **overrides: str) -> str:
@@ -69,8 +92,9 @@ class GoBuildHook(BuildHookInterface[Any]):
         check_tools(root)
         self.scratch = tempfile.TemporaryDirectory()
         built = Path(self.scratch.name, "native.so")
-        flags = ["-buildmode=c-shared", "-tags=pybind", "-trimpath", "-buildvcs=false"]
-        go(root, "build", *flags, "-ldflags=-s -w", "-o", str(built), "./pybind")
+        flags = ["-buildmode=c-shared", "-trimpath", "-buildvcs=false"]
+        link = DROP_UNUSED if WITH_CUDA else ""
+        go(root, "build", *flags, f"-ldflags=-s -w {link}", "-o", str(built), "./pybind")
         if version == "editable":
             shutil.move(built, root / "python" / EXTENSION)
         else:
@@ -81,3 +105,9 @@ class GoBuildHook(BuildHookInterface[Any]):
 
     def finalize(self, version: str, build_data: dict[str, Any], artifact_path: str) -> None:
         self.scratch.cleanup()
+
+
+if __name__ == "__main__":
+    sys.exit(
+        subprocess.call(["go", *sys.argv[1:]], env=go_environment(Path(__file__).resolve().parent))
+    )

@@ -4,9 +4,10 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-enum { GS_NONE, GS_INT, GS_ARRAY };
+enum { GS_NONE, GS_INT, GS_ARRAY, GS_DEVICE };
 
-// One positional argument: None, an unsigned integer, or a buffer with strides in bytes.
+// One positional argument: None, an unsigned integer, a buffer with strides in bytes, or a tuple
+// whose first item is a buffer that describes an array on a GPU.
 typedef struct {
     int kind, ndim;
     uint64_t scalar;

@@ -36,8 +36,10 @@ static int unpack(PyObject *object, gs_arg *arg, Py_buffer *view) {
         arg->scalar = PyLong_AsUnsignedLongLong(object);
         if (arg->scalar == UINT64_MAX && PyErr_Occurred()) return -1;
     } else {
+        const int kind = PyTuple_CheckExact(object) ? GS_DEVICE : GS_ARRAY;
+        if (kind == GS_DEVICE && !(object = PyTuple_GetItem(object, 0))) return -1;
         if (PyObject_GetBuffer(object, view, PyBUF_STRIDES)) return -1;
-        *arg = (gs_arg){GS_ARRAY, view->ndim, 0, view->buf, view->itemsize, view->shape, view->strides};
+        *arg = (gs_arg){kind, view->ndim, 0, view->buf, view->itemsize, view->shape, view->strides};
     }
     return 0;
 }
@@ -67,7 +69,7 @@ static PyObject *call_go(PyObject *module, PyObject *const *objects, Py_ssize_t 
     }
     PyObject *result = ready == GS_MAX_ARGS ? run(&call) : NULL;
     while (ready--) {
-        if (call.args[ready].kind == GS_ARRAY) PyBuffer_Release(&views[ready]);
+        if (call.args[ready].kind >= GS_ARRAY) PyBuffer_Release(&views[ready]);
     }
     return result;
 }

@@ -23,6 +23,13 @@ type routerRecord struct {
 	scale                              float64
 }
 
+func (r routerRecord) with(bias []float32) gosampler.Router {
+	return gosampler.Router{
+		Scoring: r.scoring, Bias: bias, NumGroups: r.numGroups, TopKGroups: r.topKGroups,
+		Renormalize: r.renormalize != 0, Scale: r.scale,
+	}
+}
+
 func (c *choosing) run(*C.gs_call) error {
 	shape, strides := unsafe.Slice(c.scores.shape, c.scores.ndim), unsafe.Slice(c.scores.strides, c.scores.ndim)
 	scores := gosampler.Matrix{Rows: 1, Width: int(shape[len(shape)-1])}
@@ -37,9 +44,6 @@ func (c *choosing) run(*C.gs_call) error {
 	if !c.router.given() {
 		return gosampler.TopKBatch(values, indices, scores, k)
 	}
-	r := whole[routerRecord](&c.router)[0]
-	return gosampler.RouteBatch(values, indices, scores, k, gosampler.Router{
-		Scoring: r.scoring, Bias: whole[float32](&c.bias), NumGroups: r.numGroups, TopKGroups: r.topKGroups,
-		Renormalize: r.renormalize != 0, Scale: r.scale,
-	})
+	router := whole[routerRecord](&c.router)[0].with(whole[float32](&c.bias))
+	return gosampler.RouteBatch(values, indices, scores, k, router)
 }

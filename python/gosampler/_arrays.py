@@ -17,6 +17,7 @@ Wrap = Callable[[Array], Any]
 FLOAT32, FLOAT16, BFLOAT16, AS_PROBS = 0, 1, 2, 4
 _FORMATS: dict[np.dtype[Any], int] = {np.dtype(np.float32): FLOAT32, np.dtype(np.float16): FLOAT16}
 _DLPACK_CPU = 1
+MAX_VOCAB = 2**24
 
 
 class _Capsule:
@@ -36,6 +37,16 @@ def _from_capsule(capsule: object) -> tuple[Array, bool]:
     return np.from_dlpack(holder), bfloat16
 
 
+class BackToDevice:
+    """Wraps the results for a tensor that had to be copied to the CPU."""
+
+    def __init__(self, device: Any) -> None:
+        self.device = device
+
+    def __call__(self, result: Array) -> Any:
+        return sys.modules["torch"].from_numpy(result).to(self.device)
+
+
 def is_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
@@ -50,8 +61,7 @@ def view(name: str, value: Any) -> tuple[Array, bool, Wrap | None]:
             torch = sys.modules["torch"]
             wrap = torch.from_numpy
             if not value.is_cpu or value.is_neg():
-                device, value = value.device, value.detach().cpu().resolve_neg()
-                wrap = lambda result: torch.from_numpy(result).to(device)  # noqa: E731
+                wrap, value = BackToDevice(value.device), value.detach().cpu().resolve_neg()
             array, bfloat16 = _from_capsule(torch.utils.dlpack.to_dlpack(value))
             return array, bfloat16, wrap
         if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
@@ -96,11 +106,15 @@ def read_logits(
         array, bfloat16, wrap = view(name, value)
         format = BFLOAT16 if bfloat16 else _FORMATS.get(array.dtype)
     shape = array.shape
-    if not shape or not 0 < shape[-1] <= 2**24:
-        raise ValueError(must_be(f"the shape of {name}", "[..., V], 1 <= V <= 2**24", shape))
+    if not shape or not 0 < shape[-1] <= MAX_VOCAB:
+        raise bad_logits_shape(name, shape)
     if format is None:
         array, format = _to_float32(name, array, as_probs), FLOAT32
     return with_dense_rows(array), shape, format | AS_PROBS if as_probs else format, wrap
+
+
+def bad_logits_shape(name: str, shape: tuple[int, ...]) -> ValueError:
+    return ValueError(must_be(f"the shape of {name}", "[..., V], 1 <= V <= 2**24", shape))
 
 
 def _to_float32(name: str, array: Array, as_probs: bool) -> Array:

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _native, _per_row
 from ._arrays import is_tensor
-from ._call import SETTINGS_POSITION, Batch, describe, present, present_all
+from ._call import SETTINGS_POSITION, Batch, describe, is_valid, present, present_all
 from ._config import FILTERS_OFF
 from ._numbers import must_be, unsigned
 from ._record import RECORD
@@ -37,17 +36,17 @@ class SampleDetails:
 
 
 def draw_detailed(batch: Batch, top_logprobs: int, kept: bool) -> SampleDetails:
-    inputs, lead, vocab, wrap, _ = batch
+    inputs, lead, vocab, wrap, backend, _ = batch
     top = min(unsigned("top_logprobs", top_logprobs), vocab)
     if not isinstance(kept, bool | np.bool_):
         raise TypeError(must_be("kept", "True or False", kept))
-    tokens = np.empty(lead, np.int64)
-    logprob, raw_logprob = np.empty(lead, np.float32), np.empty(lead, np.float32)
-    top_ids = np.empty((*lead, top), np.int64) if top else None
-    top_values = np.empty((*lead, top), np.float32) if top else None
-    bits = np.empty((*lead, -(-vocab // 32)), np.int32) if kept else None
-    _native.call(SAMPLE_DETAILED, *inputs, logprob, tokens, raw_logprob, top_ids, top_values, bits)
-    results = tokens, np.asarray(tokens >= 0), logprob, raw_logprob, top_ids, top_values, bits
+    tokens = backend.empty(lead, np.int64)
+    logprob, raw_logprob = backend.empty(lead, np.float32), backend.empty(lead, np.float32)
+    top_ids = backend.empty((*lead, top), np.int64) if top else None
+    top_values = backend.empty((*lead, top), np.float32) if top else None
+    bits = backend.empty((*lead, -(-vocab // 32)), np.int32) if kept else None
+    backend.call(SAMPLE_DETAILED, *inputs, logprob, tokens, raw_logprob, top_ids, top_values, bits)
+    results = tokens, is_valid(tokens), logprob, raw_logprob, top_ids, top_values, bits
     if lead and not wrap:
         return SampleDetails(*results)
     return SampleDetails(*present_all(results, wrap))
@@ -114,12 +113,12 @@ def logprobs(
     if kept is not None:
         mask, fields = kept, fields | FILTERS_OFF
     batch = describe(logits, config, fields, history, prompt_length, mask, rows, offset, stream)
-    inputs, lead, _, wrap, _ = batch
+    inputs, lead, _, wrap, backend, _ = batch
     needs_gradient = is_tensor(logits) and logits.requires_grad
     if kept is not None or (needs_gradient and sys.modules["torch"].is_grad_enabled()):
         _refuse_dynamic_temperature(inputs[SETTINGS_POSITION])
-    ids, result = _per_row.tokens(tokens, lead), np.empty(lead, np.float32)
-    _native.call(LOGPROBS, *inputs, result, ids)
+    ids, result = backend.tokens(tokens, lead), backend.empty(lead, np.float32)
+    backend.call(LOGPROBS, *inputs, result, ids)
     if needs_gradient:
         from ._gradients import with_logprob_gradient
 

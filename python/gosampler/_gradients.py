@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from torch.autograd.function import once_differentiable
 
-from ._arrays import Array, read_logits, to_numpy
+from ._arrays import to_numpy
+from ._backend import Cpu
 from ._call import LOGITS_POSITION, Batch, write
 from ._runtime import LOGPROB_GRADIENTS
 
@@ -29,28 +30,37 @@ class _Attach(torch.autograd.Function):
         return ctx.pull_back(source, gradient).to(source.dtype), None, None
 
 
-def with_logprob_gradient(logits: Any, result: Any, batch: Batch, tokens: Array, rows: Any) -> Any:
+def _snapshot(value: Any) -> Any:
+    return value.clone() if isinstance(value, torch.Tensor) else copy.copy(value)
+
+
+def with_logprob_gradient(logits: Any, result: Any, batch: Batch, tokens: Any, rows: Any) -> Any:
     if not torch.is_grad_enabled():
         return result
     # The caller may reuse its mask or history before the backward pass. The logits are left to
     # autograd, which frees them after it, or under checkpointing before it.
     inputs = [
-        None if place == LOGITS_POSITION else copy.copy(value)
+        None if place == LOGITS_POSITION else _snapshot(value)
         for place, value in enumerate(batch[0])
     ]
-    rest, shape = batch[1:], logits.shape
-    if rows is not None:
-        rows = torch.tensor(to_numpy("rows", rows).astype(np.int64), device=logits.device)
+    batch_rest, backend, shape, tokens = batch[1:], batch[4], logits.shape, _snapshot(tokens)
+    if backend is not Cpu:
+        backend.overrides = {place: value.clone() for place, value in backend.overrides.items()}
+    if getattr(rows, "is_cuda", False):
+        # A row out of range has the gradient 0.
+        rows = rows.to(logits.device, torch.int64).clamp(0, shape[:-1].numel() - 1)
+    elif rows is not None:
+        rows = torch.tensor(to_numpy("rows", rows).astype(np.int64))
 
     def pull_back(source: Any, gradient: Any) -> Any:
         whole = inputs.copy()
-        whole[LOGITS_POSITION] = read_logits("logits", source)[0]
-        per_row = write(LOGPROB_GRADIENTS, (tuple(whole), *rest), tokens=tokens)
+        whole[LOGITS_POSITION] = backend.read_logits("logits", source)[0]
+        per_row = write(LOGPROB_GRADIENTS, (tuple(whole), *batch_rest), tokens=tokens)
         per_row *= gradient[..., None]
         if rows is None:
             return per_row
         total = per_row.new_zeros(shape)
-        total.view(-1, shape[-1]).index_add_(0, rows, per_row)
+        total.view(-1, shape[-1]).index_add_(0, rows.to(total.device, non_blocking=True), per_row)
         return total
 
     return _Attach.apply(logits, result, pull_back)

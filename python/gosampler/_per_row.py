@@ -15,6 +15,7 @@ from ._arrays import Array, to_numpy, with_dense_rows
 from ._numbers import Coerce, must_be, unsigned
 
 Shape = tuple[int, ...]
+MASK_DTYPES = "bool, or int32 if packed"
 
 
 def is_per_row(value: object) -> bool:
@@ -23,7 +24,7 @@ def is_per_row(value: object) -> bool:
     return bool(getattr(value, "ndim", hasattr(value, "__dlpack__")))
 
 
-def _check_lead(name: str, shape: Shape, lead: Shape) -> None:
+def check_lead(name: str, shape: Shape, lead: Shape) -> None:
     if shape != lead and shape != (prod(lead),):
         raise ValueError(
             f"{name} must have one entry for each of {prod(lead)} rows {lead}, got {shape}"
@@ -61,7 +62,7 @@ def column(name: str, value: Any, lead: Shape, dtype: type, coerce: Coerce) -> A
         array = _integers(name, value)
         if not np.can_cast(array.dtype, dtype):
             _check_range(name, array, 0, 2**63 - 1)
-    _check_lead(name, array.shape, lead)
+    check_lead(name, array.shape, lead)
     return array.astype(dtype).ravel()
 
 
@@ -86,28 +87,46 @@ def seeds(value: Any, lead: Shape) -> tuple[Array, Array]:
     return column("seed", value, lead, np.uint64, unsigned), seeded.ravel()
 
 
+def check_row_indices(shape: Shape) -> None:
+    if len(shape) != 1:
+        raise ValueError(must_be("the shape of rows", "[N]", shape))
+
+
 def row_indices(value: Any, available: int) -> Array:
     array = _integers("rows", value)
-    if array.ndim != 1:
-        raise ValueError(must_be("the shape of rows", "[N]", array.shape))
+    check_row_indices(array.shape)
     _check_range("each of rows", array, 0, available - 1)
     return array.astype(np.int64)
 
 
+def check_tokens(shape: Shape, lead: Shape) -> None:
+    if shape != lead:
+        raise ValueError(must_be("the shape of tokens", str(lead), shape))
+
+
 def tokens(value: Any, lead: Shape) -> Array:
     array = _integers("tokens", value)
-    if array.shape != lead:
-        raise ValueError(must_be("the shape of tokens", str(lead), array.shape))
+    check_tokens(array.shape, lead)
     _check_range("each of tokens", array, -(2**63), 2**63 - 1)
     return array.astype(np.int64, order="C")
 
 
+def check_draft_length(name: str, length: int, width: int) -> None:
+    if length > width:
+        allowed = f"at most {width}, one less than the target's positions"
+        raise ValueError(must_be(f"the length of {name}", allowed, length))
+
+
+def check_matrix(name: str, shape: Shape, lead: Shape) -> None:
+    """Check for one row for all, or one for each."""
+    if not shape:
+        raise ValueError(must_be(f"the shape of {name}", "[..., n]", shape))
+    if len(shape) > 1:
+        check_lead(name, shape[:-1], lead)
+
+
 def _matrix(name: str, array: Array, lead: Shape) -> Array:
-    """Check that array is one row for all, or one for each."""
-    if not array.ndim:
-        raise ValueError(must_be(name, "an array with at least one axis", array))
-    if array.ndim > 1:
-        _check_lead(name, array.shape[:-1], lead)
+    check_matrix(name, array.shape, lead)
     return with_dense_rows(array)
 
 
@@ -144,7 +163,7 @@ def history(value: Any, lead: Shape) -> tuple[Array | bytes, Array | None]:
     ragged: Sequence[Any] = value
     while len(ragged) and isinstance(ragged[0], list | tuple) and not _is_flat(ragged[0]):
         ragged = [row for group in ragged for row in group]
-    _check_lead("history", (len(ragged),), lead)
+    check_lead("history", (len(ragged),), lead)
     rows = [_ids("history", row) for row in ragged]
     return b"".join(rows), np.array([0, *accumulate(len(row) // 8 for row in rows)], np.int64)
 
@@ -153,7 +172,7 @@ def mask(value: Any, lead: Shape) -> Array:
     """Return the mask; Go checks its width."""
     array = to_numpy("mask", value)
     if array.dtype not in (np.bool_, np.int32, np.uint32):
-        raise TypeError(must_be("the dtype of mask", "bool, or int32 if packed", str(array.dtype)))
+        raise TypeError(must_be("the dtype of mask", MASK_DTYPES, str(array.dtype)))
     return _matrix("mask", array, lead)
 
 

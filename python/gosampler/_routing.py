@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _native, _runtime
+from . import _runtime
 from ._arrays import FLOAT32, Array, is_tensor, read_logits, to_numpy, view
+from ._backend import Cpu, gpu_for
 from ._call import present
 from ._numbers import integer, must_be, real
 from ._runtime import CHOOSE
@@ -19,25 +20,36 @@ _INT64, _FLOAT32 = np.dtype(np.int64), np.dtype(np.float32)
 
 
 def _choose(
-    name: str, scores: Any, k: int | None, router: bytes | None = None, bias: Array | None = None
+    name: str, scores: Any, k: int | None, router: bytes | None = None, bias: Any = None
 ) -> tuple[Any, Any]:
     """Return float32 values or weights, and indices. With k None, only the index of the largest."""
-    array, shape, format, wrap = read_logits(name, scores)
-    if len(shape) > 1:
+    backend: Any = Cpu if type(scores) is np.ndarray else gpu_for(scores) or Cpu
+    array, shape, format, wrap = backend.read_logits(name, scores)
+    if bias is not None:
+        on_gpu = backend is not Cpu and getattr(bias, "is_cuda", False)
+        bias = backend.bias(bias) if on_gpu else _bias_on_host(bias)
+        if bias.ndim != 1:
+            raise ValueError(must_be("the shape of bias", "[n]", tuple(bias.shape)))
+    if len(shape) > 1 and backend is Cpu:
         array = array if len(shape) == 2 else array.reshape(-1, shape[-1])
         if array.strides[0] <= 0:
             array = array.copy()
     if k is None:
-        indices = np.empty(shape[:-1], _INT64)
-        _native.call(CHOOSE, _runtime.thread_limit, array, format, 1, indices)
+        indices = backend.empty(shape[:-1], _INT64)
+        backend.call(CHOOSE, _runtime.thread_limit, array, format, 1, indices)
         return None, present(indices, wrap)
     if k < 1:
         raise ValueError(must_be("k", "at least 1", k))
     k = min(k, shape[-1])
     shape = (*shape[:-1], k)
-    values, indices = np.empty(shape, _FLOAT32), np.empty(shape, _INT64)
-    _native.call(CHOOSE, _runtime.thread_limit, array, format, k, indices, values, router, bias)
+    values, indices = backend.empty(shape, _FLOAT32), backend.empty(shape, _INT64)
+    backend.call(CHOOSE, _runtime.thread_limit, array, format, k, indices, values, router, bias)
     return (wrap(values), wrap(indices)) if wrap else (values, indices)
+
+
+def _bias_on_host(bias: Any) -> Array:
+    array, _, format, _ = read_logits("bias", to_numpy("bias", bias))
+    return array if format == FLOAT32 else array.astype(_FLOAT32)
 
 
 def _is_wide(x: Any) -> bool:
@@ -138,11 +150,6 @@ def route(
     router = _pack_router(
         _SCORINGS.index(scoring), *groups, bool(renormalize), real("scale", scale)
     )
-    if bias is not None:
-        bias, shape, format, _ = read_logits("bias", to_numpy("bias", bias))
-        if len(shape) != 1:
-            raise ValueError(must_be("the shape of bias", "[n]", shape))
-        bias = bias if format == FLOAT32 else bias.astype(_FLOAT32)
     weights, indices = _choose("scores", scores, integer("k", k), router, bias)
     if getattr(scores, "requires_grad", False):
         return _differentiable_weights(scores, indices, scoring, renormalize, scale), indices

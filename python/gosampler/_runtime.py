@@ -36,6 +36,8 @@ SPREAD_CONCEPT = operation("spread_concept")
 MAX_DRAFT = operation("max_draft_len")
 CHOOSE = operation("choose")
 
+CUDA_BUILT = bool(_native.call(operation("cuda_built")))
+
 # Passed with every call, because a forked child starts a new Go runtime.
 thread_limit: int | None = None
 
@@ -51,13 +53,16 @@ class Info(TypedDict):
 
 
 def info() -> Info:
-    """Return the version, the kernel tier in use, the thread limit and the state of CUDA."""
+    """Return the version, the kernel tier in use, the thread limit and the state of CUDA.
+
+    `cuda_available` says that a driver for the kernels is installed. CUDA is not started for it.
+    """
     return {
         "version": __version__,
         "simd": _native.call(SIMD),
         "threads": get_num_threads(),
-        "cuda_built": False,
-        "cuda_available": False,
+        "cuda_built": CUDA_BUILT,
+        "cuda_available": CUDA_BUILT and bool(_native.call(operation("cuda_has_driver"))),
     }
 
 

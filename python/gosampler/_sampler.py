@@ -1,18 +1,21 @@
 """Sampler."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from math import prod
 from typing import Any
 
 import numpy as np
 
 from . import _per_row
-from ._arrays import Array, read_logits
-from ._call import Batch, describe_texts, draw
+from ._arrays import Array
+from ._backend import Cpu, gpu_for
+from ._call import describe_texts, draw
 from ._config import BOUNDED_PENALTY_WINDOW, SamplerConfig
 from ._details import SampleDetails, draw_detailed
 from ._exclusive import Exclusive
 from ._numbers import must_be, unsigned
+from ._residence import Residence
 from ._settings import Configs, config_per_row, per_row_count
 from ._texts import Entry, Texts
 from ._verify import Draft, Verdict, judge
@@ -50,7 +53,7 @@ class Sampler:
         bounded_native: bool = False,
         **fields: Any,
     ) -> None:
-        self._exclusive = Exclusive("Sampler")
+        self._exclusive, self._residence = Exclusive("Sampler"), Residence()
         self._bounded_native = bool(bounded_native)
         count = per_row_count(config, fields)
         configs, own_seeds = config_per_row(config, fields, 1 if count is None else count)
@@ -93,10 +96,27 @@ class Sampler:
             self._texts.add([self._entry(self._pending) for _ in range(count)])
             self._pending = None
 
-    def _step(self, read: Any, mask: Any, row_axes: int, finish: Any, *arguments: Any) -> Any:
-        """Call finish on the batch of what read_logits returned."""
-        shape, pending = read[1], self._pending
-        count = prod(shape[:-row_axes])
+    @contextmanager
+    def _reading(self) -> Iterator[Texts]:
+        with self._exclusive:
+            self._residence.fetch(self._texts)
+            yield self._texts
+
+    @contextmanager
+    def _changing(self) -> Iterator[Texts]:
+        with self._reading() as texts:
+            yield texts
+            self._residence.publish(self._texts)
+
+    def _step(
+        self, name: str, logits: Any, mask: Any, row_axes: int, finish: Any, *arguments: Any,
+        on_cpu: bool = False,
+    ) -> Any:  # fmt: skip
+        """Call finish on the batch of the logits."""
+        gpu = None if type(logits) is np.ndarray or on_cpu else gpu_for(logits)
+        read, pending = (gpu or Cpu).read_logits(name, logits), self._pending
+        shape = read[1]
+        count, places = prod(shape[:-row_axes]), prod(shape[-row_axes:-1])
         try:
             self._settle(count)
             texts = self._texts
@@ -105,27 +125,46 @@ class Sampler:
                 texts.drop_indexes()
             if count != len(texts.rows):
                 raise ValueError(must_be("the number of rows of logits", str(len(self)), count))
-            texts.prepare_step(shape[-1], prod(shape[-row_axes:-1]))
-            batch: Batch = describe_texts(read, mask, texts.settings, texts.table, row_axes)
-            return finish(batch, *arguments)
+            if gpu and (there := self._residence.for_step(gpu, texts, places)):
+                state = there.settings, there.table, there.ids
+                return finish(describe_texts(gpu, read, mask, *state, row_axes), *arguments)
+            if gpu:
+                read = Cpu.read_logits(name, logits)
+            self._residence.fetch(texts)
+            texts.prepare_step(shape[-1], places)
+            batch = describe_texts(Cpu, read, mask, texts.settings, texts.table, None, row_axes)
+            result = finish(batch, *arguments)
+            self._residence.publish(self._texts)
+            return result
         except Exception:
             if pending is not None:
+                self._residence.leave()
                 self._start(pending, None)
             raise
 
     def __call__(self, logits: Any, *, mask: Any = None) -> Any:
         """Draw each row's next token from logits `[B, V]`, or `[V]` for one row, and append it."""
         with self._exclusive:
-            return self._step(read_logits("logits", logits), mask, 1, draw)
+            return self._step("logits", logits, mask, 1, draw)
 
     def sample_detailed(
         self, logits: Any, *, mask: Any = None, top_logprobs: int = 0, kept: bool = False
     ) -> SampleDetails:
         """Take a step as `sample_detailed` does. An invalid row stays where it is."""
         with self._exclusive:
-            read = read_logits("logits", logits)
-            details: SampleDetails = self._step(read, mask, 1, draw_detailed, top_logprobs, kept)
+            arguments = draw_detailed, top_logprobs, kept
+            details: SampleDetails = self._step("logits", logits, mask, 1, *arguments)
             return details
+
+    def reserve(self, tokens: int, device: Any) -> None:
+        """Move the rows to a GPU with room for so many more tokens, so that a step can be captured.
+
+        A replay gives -1 for a row with no room left, and for all once rows are added or removed.
+        """
+        with self._reading() as texts:
+            if self._pending is not None:
+                raise ValueError("the number of rows is not known yet: give prompt as [B, T]")
+            self._residence.reserve(device, texts, unsigned("tokens", tokens))
 
     def verify(
         self,
@@ -161,10 +200,11 @@ class Sampler:
             target_logits, mask, Draft(draft_tokens, parents=parents), "coupled", logprobs
         )
 
-    def _judge(self, logits: Any, mask: Any, *arguments: Any) -> Verdict:
+    def _judge(self, logits: Any, mask: Any, draft: Draft, *arguments: Any) -> Verdict:
         with self._exclusive:
+            on_cpu = draft.needs_cpu(logits)
             verdict: Verdict = self._step(
-                read_logits("target_logits", logits), mask, 2, judge, *arguments
+                "target_logits", logits, mask, 2, judge, draft, *arguments, on_cpu=on_cpu
             )
             return verdict
 
@@ -178,28 +218,28 @@ class Sampler:
     @property
     def history(self) -> list[list[int]]:
         """Each row's prompt and generated ids."""
-        with self._exclusive:
+        with self._reading():
             return [self._texts.ids(row).tolist() for row in range(len(self))]
 
     @property
     def generated(self) -> list[list[int]]:
         """Each row's ids after its prompt."""
-        with self._exclusive:
+        with self._reading():
             starts = self._texts.table["prompt_length"]
             return [self._texts.ids(row)[start:].tolist() for row, start in enumerate(starts)]
 
     @property
     def offsets(self) -> list[int]:
         """The offset of each row's next step."""
-        return [int(offset) for offset in self._texts.table["offset"]]
+        with self._reading() as texts:
+            return [int(offset) for offset in texts.table["offset"]]
 
     def reset(self, prompt: Any = None) -> None:
         """Go back to step 0: of the present rows, or with a prompt, as if newly made with that.
 
         Rows that have their own configs keep them, so they need one prompt each, or one for all.
         """
-        with self._exclusive:
-            texts = self._texts
+        with self._changing() as texts:
             if prompt is None:
                 texts.rollback(texts.generated_counts())
                 texts.table["offset"] = texts.table["floor"] = 0
@@ -211,7 +251,7 @@ class Sampler:
 
     def rollback(self, n: Any = 1) -> None:
         """Take back the last n tokens of each row; n may be given per row."""
-        with self._exclusive:
+        with self._changing():
             counts = np.array(_per_row.counter("n", n, (len(self),)), np.uint64)
             generated = self._texts.generated_counts()
             if (counts > generated).any() or (counts.any() and not len(self)):
@@ -229,7 +269,7 @@ class Sampler:
         verdict = tokens if isinstance(tokens, Verdict) else None
         if verdict is not None:
             tokens = verdict.tokens.reshape(-1, verdict.tokens.shape[-1])
-        with self._exclusive:
+        with self._changing():
             per_row = tokens if _per_row.is_per_row(tokens) else [tokens]
             rows, batched = _per_row.id_rows("tokens", per_row)
             rows = rows if batched else list(rows[0][:, None])
@@ -249,7 +289,7 @@ class Sampler:
         With a config of its own it draws what it would draw alone, on stream 0. With the shared
         config it gets a stream that no other row has been given.
         """
-        with self._exclusive:
+        with self._changing():
             prompts, _ = _per_row.id_rows("prompt", _NO_IDS if prompt is None else prompt)
             if len(prompts) != 1:
                 raise ValueError(must_be("the number of prompts", "1", len(prompts)))
@@ -262,14 +302,13 @@ class Sampler:
 
     def remove(self, rows: int | Sequence[int] | Any) -> None:
         """Drop a row or several. The rest move up in order, and keep their streams."""
-        with self._exclusive:
+        with self._changing():
             listed = rows if _per_row.is_per_row(rows) else [rows]
             gone = set(_per_row.row_indices(listed, len(self)).tolist())
             self._texts.keep([row for row in range(len(self)) if row not in gone])
 
     def __getstate__(self) -> dict[str, Any]:
-        with self._exclusive:
-            texts = self._texts
+        with self._reading() as texts:
             places = texts.table[["prompt_length", "offset", "floor", "stream"]].tolist()
             return {
                 "format_version": _FORMAT_VERSION,
@@ -287,7 +326,7 @@ class Sampler:
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state["format_version"] != _FORMAT_VERSION:
             raise ValueError("this Sampler was pickled by a newer gosampler; upgrade it")
-        self._exclusive, self._texts = Exclusive("Sampler"), Texts()
+        self._exclusive, self._residence, self._texts = Exclusive("Sampler"), Residence(), Texts()
         self._shared, self._bounded_native = state["config"], state["bounded_native"]
         self._next_stream = state["next_stream"]
         self._pending = None if state["pending"] is None else np.array(state["pending"], np.int64)

@@ -18,7 +18,7 @@ _TEXT = np.dtype(
         ("drifts", np.uint64),
     ]
 )
-_SPARE_IDS = 256
+SPARE_IDS = 256
 
 # A row's config, ids, prompt length, offset, floor and stream.
 Entry = tuple[SamplerConfig, Array, int, int, int, int]
@@ -95,6 +95,9 @@ class Texts:
         entry = self.table[row]
         entry["offset"] = entry["floor"] = entry["offset"] + np.uint64(offsets)
 
+    def pack_settings(self) -> bytes:
+        return b"".join([text.config._record.packed for text in self.rows])
+
     def prepare_step(self, vocab: int, ids: int) -> None:
         """See that every row has its index, and room for so many more ids."""
         if self._room < ids or vocab != self._vocab:
@@ -105,14 +108,14 @@ class Texts:
                 self._reserve(int(row), ids)
             for row in np.flatnonzero(table["index"] == 0):
                 self._make_index(int(row))
-            self.settings = b"".join([text.config._record.packed for text in self.rows])
-            self._room = int((table["capacity"] - table["length"]).min(initial=_SPARE_IDS))
+            self.settings = self.pack_settings()
+            self._room = int((table["capacity"] - table["length"]).min(initial=SPARE_IDS))
         self._room -= ids
 
     def _reserve(self, row: int, more: int) -> None:
         entry = self.table[row]
         if entry["length"] + more >= entry["capacity"]:
-            ids = np.empty(2 * (entry["length"] + more) + _SPARE_IDS, np.int64)
+            ids = np.empty(2 * (entry["length"] + more) + SPARE_IDS, np.int64)
             ids[: entry["length"]] = self.ids(row)
             # In this order an interrupt leaves no stale pointer in use.
             entry["capacity"] = entry["index"] = 0

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from . import _native, _per_row
-from ._arrays import Array, read_logits
-from ._call import LOGITS_POSITION, Batch, describe, present_all
+from . import _per_row
+from ._arrays import Array
+from ._backend import Cpu, gpu_for
+from ._call import LOGITS_POSITION, Batch, describe, is_valid, present_all
 from ._numbers import must_be
 from ._runtime import VERIFY
-from ._settings import Configs, pack_settings
+from ._settings import Configs, Settings, pack_settings
 
 _METHODS = ("chain", "block", "coupled")
 _NO_PARENT = -(2**63)
@@ -48,6 +49,12 @@ class Draft:
     mask: Any = None
     parents: Any = None
 
+    def needs_cpu(self, target: Any) -> bool:
+        """Say whether the drafter's settings keep the target's GPU from verifying."""
+        if self.config is None or not (gpu := gpu_for(target)):
+            return False
+        return not gpu.has_kernels(_draft_settings(self, tuple(target.shape[:-2]))[0])
+
 
 def _padded(name: str, value: Any, lead: _per_row.Shape, width: int, padding: int = -1) -> Array:
     """Return ids `[*lead, width]`, with padding after each row's own."""
@@ -56,14 +63,19 @@ def _padded(name: str, value: Any, lead: _per_row.Shape, width: int, padding: in
         raise ValueError(must_be(f"the number of rows of {name}", str(prod(lead)), len(rows)))
     ids = np.full((len(rows), width), padding, np.int64)
     for row, own in zip(ids, rows):
-        if len(own) > width:
-            allowed = f"at most {width}, one less than the target's positions"
-            raise ValueError(must_be(f"the length of {name}", allowed, len(own)))
+        _per_row.check_draft_length(name, len(own), width)
         row[: len(own)] = own
     return ids if batched else ids.repeat(prod(lead), axis=0)
 
 
-def _distribution(draft: Draft, lead: _per_row.Shape, n: int) -> tuple[Any, ...]:
+def _draft_settings(draft: Draft, lead: _per_row.Shape) -> Settings:
+    try:
+        return pack_settings(draft.config, {}, lead)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"for the draft, {error}") from None
+
+
+def _distribution(backend: Any, draft: Draft, lead: _per_row.Shape, n: int) -> tuple[Any, ...]:
     """Return the drafter's rows, their format and mask, its settings and their owner."""
     if draft.logits is not None and draft.probs is not None:
         raise ValueError("pass draft_logits or draft_probs, not both")
@@ -76,49 +88,73 @@ def _distribution(draft: Draft, lead: _per_row.Shape, n: int) -> tuple[Any, ...]
         return None, None, None, None, None
     as_probs = draft.probs is not None
     name, rows = ("draft_probs", draft.probs) if as_probs else ("draft_logits", draft.logits)
-    array, shape, format, _ = read_logits(name, rows, as_probs)
+    array, shape, format, _ = backend.read_logits(name, rows, as_probs)
     if shape[:-1] != (*lead, n):
         raise ValueError(must_be(f"the shape of {name}", f"{(*lead, n)} and a vocabulary", shape))
     try:
-        mask = None if draft.mask is None else _per_row.mask(draft.mask, (*lead, n))
-        settings, _, owner = pack_settings(draft.config, {}, lead)
+        mask = None if draft.mask is None else backend.mask(draft.mask, (*lead, n))
     except (TypeError, ValueError) as error:
         raise type(error)(f"for the draft, {error}") from None
+    settings, _, owner = _draft_settings(draft, lead)
     return array, format, mask, settings, owner
 
 
+def _drafts(backend: Any, draft: Draft, lead: _per_row.Shape, n: int) -> tuple[Any, Any, Any]:
+    """Return the drafts, their parents, and their lengths unless padding already tells them."""
+
+    def read(name: str, value: Any, padding: int) -> Any:
+        if backend is not Cpu and getattr(value, "is_cuda", False):
+            return backend.draft_ids(name, value, lead, n)
+        return _padded(name, value, lead, n, padding)
+
+    drafts, parents, lengths = read("draft_tokens", draft.tokens, -1), None, None
+    on_host = isinstance(drafts, np.ndarray)
+    if draft.lengths is not None:
+        lengths = backend.counter("draft_lengths", draft.lengths, lead)
+    if isinstance(lengths, int | np.ndarray):
+        if np.any(np.greater(lengths, n)):
+            raise ValueError(must_be("draft_lengths", f"at most {n}", draft.lengths))
+        if on_host:
+            drafts, lengths = (
+                np.where(np.arange(n) < np.reshape(lengths, (-1, 1)), drafts, -1),
+                None,
+            )
+    if draft.parents is not None:
+        parents = read("parents", draft.parents, _NO_PARENT)
+        absent = np.arange(n) >= parents.shape[-1]
+        if isinstance(parents, np.ndarray):
+            absent = parents == _NO_PARENT
+            parents[absent] = -1
+        if (absent & (drafts >= 0 if on_host else np.arange(n) < drafts.shape[-1])).any():
+            raise ValueError("parents must have an entry for each of draft_tokens")
+    return drafts, parents, lengths
+
+
 def judge(batch: Batch, draft: Draft, method: str, logprobs: bool) -> Verdict:
-    inputs, lead, _, wrap, _ = batch
-    target_shape = inputs[LOGITS_POSITION].shape
+    inputs, lead, _, wrap, backend, _ = batch
+    target_shape = tuple(inputs[LOGITS_POSITION].shape)
     if len(target_shape) not in (2, 3) or not target_shape[-2]:
         raise ValueError(must_be("the target's shape", "[B, n+1, V] or [n+1, V]", target_shape))
     if method not in _METHODS:
         raise ValueError(must_be("method", f"one of {_METHODS}", method))
     places = target_shape[-2]
-    drafts, parents = _padded("draft_tokens", draft.tokens, lead, places - 1), None
-    if draft.lengths is not None:
-        lengths = np.reshape(_per_row.counter("draft_lengths", draft.lengths, lead), (-1, 1))
-        if (lengths >= places).any():
-            raise ValueError(must_be("draft_lengths", f"at most {places - 1}", draft.lengths))
-        drafts = np.where(np.arange(places - 1) < lengths, drafts, -1)
-    if draft.parents is not None:
-        parents = _padded("parents", draft.parents, lead, places - 1, _NO_PARENT)
-        if (drafts[parents == _NO_PARENT] >= 0).any():
-            raise ValueError("parents must have an entry for each of draft_tokens")
-        parents[parents == _NO_PARENT] = -1
-    *distribution, _owner = _distribution(draft, lead, places - 1)
+    drafts, parents, lengths = _drafts(backend, draft, lead, places - 1)
+    *distribution, _owner = _distribution(backend, draft, lead, places - 1)
 
-    tokens, nodes = np.empty((*lead, places), np.int64), np.empty((*lead, places), np.int64)
-    accepted, next_offset = np.empty(lead, np.int64), np.empty(lead, np.int64)
-    drawn = np.empty(tokens.shape, np.float32) if logprobs else None
-    raw = np.empty(tokens.shape, np.float32) if logprobs else None
+    tokens, nodes = (
+        backend.empty((*lead, places), np.int64),
+        backend.empty((*lead, places), np.int64),
+    )
+    accepted, next_offset = backend.empty(lead, np.int64), backend.empty(lead, np.int64)
+    drawn = backend.empty(tokens.shape, np.float32) if logprobs else None
+    raw = backend.empty(tokens.shape, np.float32) if logprobs else None
     # The positions are those of pybind/speculation.go.
-    _native.call(
+    backend.call(
         VERIFY, *inputs, drawn, tokens, raw, None, None, None, places, _METHODS.index(method),
-        drafts, parents, *distribution, accepted, next_offset, nodes,
+        drafts, parents, *distribution, accepted, next_offset, nodes, lengths,
     )  # fmt: skip
-    valid = np.asarray(tokens[..., 0] >= 0)
-    results = tokens, accepted, valid, next_offset, nodes[..., :-1].copy(), drawn, raw
+    path = nodes[..., :-1].copy() if backend is Cpu else nodes[..., :-1].contiguous()
+    results = tokens, accepted, is_valid(tokens[..., 0]), next_offset, path, drawn, raw
     return Verdict(*[*present_all(results, wrap), method])
 
 
@@ -163,8 +199,11 @@ def verify(
     array([ 1,  2, -1])
     """
     arguments = history, prompt_length, mask, None, offset, stream
-    batch = describe(target_logits, config, fields, *arguments, name="target_logits", row_axes=2)
     draft = Draft(draft_tokens, draft_lengths, draft_logits, draft_config, draft_probs, draft_mask)
+    batch = describe(
+        target_logits, config, fields, *arguments,
+        name="target_logits", row_axes=2, on_cpu=draft.needs_cpu(target_logits),
+    )  # fmt: skip
     return judge(batch, draft, method, logprobs)
 
 

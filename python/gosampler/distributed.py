@@ -61,7 +61,7 @@ def sample(
     peers = _Peers(group, local_logits)
     try:
         arguments = history, prompt_length, mask, rows, offset, stream
-        batch = describe(local_logits, config, fields, *arguments, name="local_logits")
+        batch = describe(local_logits, config, fields, *arguments, name="local_logits", on_cpu=True)
         draw = _Draw(batch, vocab_start, peers.count)
         message, expected = draw.step()
     except Exception as error:

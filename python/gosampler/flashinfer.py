@@ -14,6 +14,7 @@ from torch import Generator, Tensor
 from ._call import describe, draw_flagged, write
 from ._details import logprobs
 from ._numbers import must_be
+from ._per_row import is_per_row
 from ._runtime import PROBS
 from ._sampling import filter_logits
 from ._sampling import probs as _probs
@@ -47,23 +48,29 @@ def _order(filter_apply_order: str) -> str:
 
 
 def _broadcasting(value: Any) -> Any:
-    return value.item() if isinstance(value, Tensor) and value.numel() == 1 else value
+    return value.reshape(()) if isinstance(value, Tensor) and value.numel() == 1 else value
 
 
-def _keys(generator: Generator | None, seed: Key, offset: Key) -> dict[str, Any]:
+def _keys(generator: Generator | None, seed: Key, offset: Key, source: Tensor) -> dict[str, Any]:
     """Return the seed and offset, with the bits of an int64 read as unsigned."""
     if seed is None or offset is None:
-        device = "cpu" if generator is None else generator.device
-        fresh = int(torch.randint(2**63 - 1, (), generator=generator, device=device))
+        # Drawn on the GPU, it is fresh in each replay of a graph.
+        device = generator.device if generator else source.device if source.is_cuda else "cpu"
+        fresh = torch.randint(2**63 - 1, (), generator=generator, device=device)
         seed, offset = fresh if seed is None else seed, fresh if offset is None else offset
     keys: dict[str, Any] = {"seed": seed, "offset": offset}
     for name, key in keys.items():
         if isinstance(key, Tensor) and not key.is_floating_point():
-            bits = key.cpu().numpy().astype(np.uint64)
-            keys[name] = bits.item() if bits.size == 1 else bits
+            bits = _broadcasting(key.long().view(torch.uint64))
+            keys[name] = bits if bits.ndim or bits.is_cuda else bits.item()
         elif isinstance(key, int) and -(2**63) <= key < 0:
             keys[name] = key + 2**64
     return keys
+
+
+def _signed(key: Any) -> Any:
+    """torch has no arithmetic for uint64."""
+    return key.view(torch.int64) if isinstance(key, Tensor) else key
 
 
 def _into(out: Tensor | None, result: Tensor) -> Tensor:
@@ -88,27 +95,30 @@ class _Draw:
         """FlashInfer's thresholds go by source row, and gosampler's by output."""
         fields = {name: _broadcasting(value) for name, value in fields.items()}
         for name, value in fields.items():
-            by_source = (
-                name != "temperature" and isinstance(value, Tensor) and len(value) == len(source)
-            )
+            by_source = name != "temperature" and getattr(value, "shape", None) == source.shape[:1]
             if by_source and self.indices is not None:
-                fields[name] = value[self.indices]
+                fields[name] = value[self._safe_indices(value)]
         return fields
+
+    def _safe_indices(self, values: Tensor) -> Any:
+        """On a GPU an index out of range makes its row invalid, and must not fault before that."""
+        indices: Any = self.indices
+        return indices.clamp(0, len(values) - 1) if values.is_cuda else indices
 
     def _tokens(self, source: Tensor, as_probs: bool, fields: dict[str, Any]) -> Tensor:
         name = "probs" if as_probs else "logits"
         if self.check_nan and source.isnan().any():
             raise ValueError(f"Input {name} contains NaN.")
-        keys = _keys(self.generator, self.seed, self.offset)
+        keys = _keys(self.generator, self.seed, self.offset, source)
         # Without the flag, FlashInfer's rows are independent even where their keys are equal.
         rows = source.shape[:-1].numel() if self.indices is None else len(self.indices)
-        own_streams = isinstance(keys["seed"], np.ndarray) and not self.batch_invariant
+        own_streams = is_per_row(keys["seed"]) and not self.batch_invariant
         batch = describe(
             source, None, fields | {"seed": keys["seed"]}, rows=self.indices, offset=keys["offset"],
             stream=np.arange(rows) if own_streams else None, as_probs=as_probs, name=name,
         )  # fmt: skip
         dtype = torch.int32 if self.indices is None else self.indices.dtype
-        return _into(self.out, torch.from_numpy(draw_flagged(batch)).to(source.device, dtype))
+        return _into(self.out, torch.as_tensor(draw_flagged(batch)).to(source.device, dtype))
 
     def from_probs(self, probs: Tensor, return_valid: bool, **fields: Any) -> Any:
         tokens = self._tokens(probs, True, self._by_output(probs, fields))
@@ -336,11 +346,11 @@ def chain_speculative_sampling(
     The first counts the drafts that pass when each is judged alone, and the second those that are
     emitted. Each is added to the tensor given for it.
     """
-    keys, (rows, n) = _keys(generator, seed, offset), draft_token_ids.shape
+    keys, (rows, n) = _keys(generator, seed, offset, target_probs), draft_token_ids.shape
 
     def verify(first: int, end: int) -> Any:
         # Each of FlashInfer's offsets stands for a whole round, which here takes n + 1.
-        start = keys["offset"] * (n + 1) % 2**62 + first
+        start = _signed(keys["offset"]) * (n + 1) % 2**62 + first
         parts = (
             draft_token_ids[:, first:end],
             target_probs[:, first : end + 1],
@@ -350,7 +360,7 @@ def chain_speculative_sampling(
 
     verdict = verify(0, n)
     # Before the first rejection, judging a draft alone gives what the chain gave.
-    known = int(verdict.num_accepted.min()) if rows else n
+    known = 0 if target_probs.is_cuda else int(verdict.num_accepted.min()) if rows else n
     alone = torch.full_like(verdict.num_accepted, known)
     for position in range(known, n):
         alone += verify(position, position + 1).num_accepted

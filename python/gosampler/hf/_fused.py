@@ -113,8 +113,9 @@ class FusedLogitsProcessor(LogitsProcessor):
         result: Tensor = filter_logits(
             scores, configs, history=history, prompt_length=self._prompt_length, **noise
         )
-        if scores.dtype is torch.float16 and result.max() > torch.finfo(torch.float16).max:
-            result -= result.amax(-1, keepdim=True)
+        if scores.dtype is torch.float16:
+            tops = result.amax(-1, keepdim=True)
+            result -= tops.where(tops > torch.finfo(torch.float16).max, 0)
         return result.to(scores.dtype)
 
     def _goes_on(self, input_ids: Tensor) -> bool:

@@ -27,9 +27,8 @@ class RepetitionPenaltyLogitsProcessor(Twin, transformers.RepetitionPenaltyLogit
         if isinstance(ignored, Tensor):
             if len(ignored) != len(input_ids):
                 return None
-            input_ids = input_ids.masked_fill(
-                torch.arange(input_ids.shape[1]) < ignored[:, None], -1
-            )
+            positions = torch.arange(input_ids.shape[1], device=input_ids.device)
+            input_ids = input_ids.masked_fill(positions < ignored.to(positions)[:, None], -1)
         elif ignored:
             input_ids = input_ids[:, ignored:]
         return run(APPLY_PENALTIES, scores, history=input_ids, repetition_penalty=self.penalty)
@@ -37,6 +36,8 @@ class RepetitionPenaltyLogitsProcessor(Twin, transformers.RepetitionPenaltyLogit
 
 class NoRepeatNGramLogitsProcessor(Twin, transformers.NoRepeatNGramLogitsProcessor):
     """Bans each token that would repeat an n-gram."""
+
+    _has_gpu_kernel = False
 
     def _process(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         return run(APPLY_PENALTIES, scores, history=input_ids, no_repeat_ngram_size=self.ngram_size)
@@ -123,6 +124,7 @@ def _bias_config(table: _BiasTable, prefixes: tuple[Ids, ...]) -> SamplerConfig:
 
 
 class _SequenceBias(Twin):
+    _has_gpu_kernel = False  # the table is looked up on the host
     sequence_bias: Any
 
     @cached_property
@@ -146,6 +148,8 @@ class NoBadWordsLogitsProcessor(_SequenceBias, transformers.NoBadWordsLogitsProc
 
 class InfNanRemoveLogitsProcessor(Twin, transformers.InfNanRemoveLogitsProcessor):
     """Replaces NaN by 0, and an infinity by the extreme of the dtype."""
+
+    _has_gpu_kernel = False
 
     def _process(self, input_ids: Tensor, scores: Tensor) -> Tensor:
         return run(FINITE, scores)

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._backend import gpu_for
 from .._call import describe, write
 from .._settings import Configs
 
@@ -15,11 +16,14 @@ class Twin:
     """Comes before a transformers class among the bases, and takes over its call.
 
     That class keeps the signature, checks and attributes. It also keeps the scores that the kernels
-    could not return faithfully: float64, on another device, or with a gradient.
+    could not return faithfully: float64, with a gradient, or on a device with no kernel for it.
     """
 
+    _has_gpu_kernel = True
+
     def __call__(self, input_ids: Tensor, scores: Tensor) -> Tensor:
-        native = scores.is_cpu and scores.ndim == 2 and scores.dtype in _NATIVE_DTYPES
+        in_reach = scores.is_cpu or (self._has_gpu_kernel and gpu_for(scores) is not None)
+        native = in_reach and scores.ndim == 2 and scores.dtype in _NATIVE_DTYPES
         if native and not (scores.requires_grad and torch.is_grad_enabled()):
             result = self._process(input_ids, scores)
             if result is not None:

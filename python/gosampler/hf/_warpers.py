@@ -62,12 +62,16 @@ class MinPLogitsWarper(_Filter, transformers.MinPLogitsWarper):
 class TypicalLogitsWarper(_Filter, transformers.TypicalLogitsWarper):
     """Keeps the tokens whose surprise is nearest to the entropy."""
 
+    _has_gpu_kernel = False
+
     def _fields(self) -> dict[str, Any]:
         return {"typical_p": self.mass}
 
 
 class EpsilonLogitsWarper(_Filter, transformers.EpsilonLogitsWarper):
     """Keeps the tokens of probability at least epsilon."""
+
+    _has_gpu_kernel = False
 
     def _fields(self) -> dict[str, Any]:
         return {"epsilon_cutoff": self.epsilon}
@@ -76,12 +80,16 @@ class EpsilonLogitsWarper(_Filter, transformers.EpsilonLogitsWarper):
 class EtaLogitsWarper(_Filter, transformers.EtaLogitsWarper):
     """Keeps the tokens of probability at least min(epsilon, sqrt(epsilon) * exp(-entropy))."""
 
+    _has_gpu_kernel = False
+
     def _fields(self) -> dict[str, Any]:
         return {"eta_cutoff": float(self.epsilon)}
 
 
 class TopHLogitsWarper(_Filter, transformers.TopHLogitsWarper):
     """Keeps the largest of the first 100 tokens, up to a share of their entropy."""
+
+    _has_gpu_kernel = False
 
     def _fields(self) -> dict[str, Any]:
         return {"top_h": self.top_h}

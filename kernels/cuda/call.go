@@ -1,0 +1,136 @@
+//go:build cuda
+
+package cuda
+
+// #include "call.h"
+import "C"
+
+import "unsafe"
+
+// The types of this file are those of call.h, which documents them.
+
+// Array is dense rows on the device.
+type Array struct {
+	Data                     uint64
+	OuterStride, InnerStride int64
+	Inner, Width             int32
+	Kind                     Kind
+}
+
+// Kind is the dtype of an Array.
+type Kind int64
+
+// The kinds that Go gives to an Array.
+const (
+	Absent    Kind = C.ABSENT
+	Immediate Kind = C.IMMEDIATE
+	Float32   Kind = C.F32
+	Float16   Kind = C.F16
+	BFloat16  Kind = C.BF16
+	Bool      Kind = C.BOOL
+	Int32     Kind = C.I32
+	Int64     Kind = C.I64
+	Uint64    Kind = C.U64
+)
+
+// Given reports whether the array is not absent.
+func (a *Array) Given() bool { return a.Kind != Absent }
+
+// Settings are the numbers of a config.
+type Settings struct {
+	Temperature                     float64
+	TopK                            int
+	TopP, MinP                      float64
+	MinTokens                       int
+	Repetition, Presence, Frequency float64
+	Window                          int
+	Seed                            uint64
+	Seeded, Order                   int
+	suppress, bias                  list
+}
+
+type list struct {
+	address uint64
+	count   int
+}
+
+// The places of the penalties in Call.Overrides.
+const overrideRepetition, overridePresence, overrideFrequency = 5, 6, 7
+
+// A Model is the distributions of the target or of the drafter.
+type Model struct {
+	Logits, Mask Array
+	shared       Settings
+	perRow       uint64
+	AsProbs      int
+}
+
+// Op says what a Call writes.
+type Op int64
+
+// The operations.
+const (
+	Sample       Op = C.OP_SAMPLE
+	Logprobs     Op = C.OP_LOGPROBS
+	Gradients    Op = C.OP_GRADIENTS
+	FilterLogits Op = C.OP_FILTER_LOGITS
+	Probs        Op = C.OP_PROBS
+	LogSoftmax   Op = C.OP_LOG_SOFTMAX
+	Penalties    Op = C.OP_PENALTIES
+	Verify       Op = C.OP_VERIFY
+	topK         Op = C.OP_TOPK
+)
+
+// A Call is a batch and the places of its results.
+type Call struct {
+	Op              Op
+	Target, Drafter Model
+	Overrides       [C.OVERRIDES]Array
+
+	Rows, History, HistoryEnds, PromptLength, Counts, Offset, Stream, GivenTokens Array
+	Drafts, DraftLengths, Parents                                                 Array
+	SourceRows, Places, Method, TopCount                                          int
+
+	Texts, Tokens, Values, RawLogprobs, TopIDs, TopValues, Kept, Accepted, NextOffsets, Nodes uint64
+
+	scratch, entropy, tag                           uint64
+	rowBytes, firstRow, slotsPerRow, parts, inGraph int
+	slot                                            struct{ marks, tops, sums, edited, counts, size int }
+}
+
+// NoScoring makes a Routing a plain top-k.
+const NoScoring = C.SCORING_NONE
+
+// A Routing chooses K entries of each row.
+type Routing struct {
+	Scores, Bias                             Array
+	Rows, K, stages                          int
+	Scoring, Groups, KeptGroups, Renormalize int
+	Scale                                    float64
+	Indices, Values                          uint64
+	steered                                  uint64
+}
+
+type uploading struct {
+	destination uint64
+	count       int
+	words       [C.UPLOAD_WORDS]uint64
+}
+
+const (
+	threads       = C.THREADS
+	warps         = C.WARPS
+	blockSize     = C.BLOCK
+	writeTile     = C.WRITE_TILE
+	headerBytes   = C.HEADER_BYTES
+	methodCoupled = C.METHOD_COUPLED
+	stageSteer    = C.STAGE_STEER
+	stagePick     = C.STAGE_PICK
+	stageWeigh    = C.STAGE_WEIGH
+)
+
+var (
+	_ [C.sizeof_Call]byte    = [unsafe.Sizeof(Call{})]byte{}
+	_ [C.sizeof_Routing]byte = [unsafe.Sizeof(Routing{})]byte{}
+	_ [C.sizeof_Upload]byte  = [unsafe.Sizeof(uploading{})]byte{}
+)

@@ -1,0 +1,7 @@
+//go:build pybind && !cuda
+
+package main
+
+func init() {
+	registerNumber("cuda_built", func() int { return 0 })
+}

@@ -1,0 +1,38 @@
+"""Where a call runs: on the CPU, or on the GPU of a CUDA tensor."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _native, _per_row
+from ._arrays import read_logits
+from ._output import open_out
+from ._settings import pack_settings
+
+if TYPE_CHECKING:
+    from ._cuda import Gpu
+
+
+class Cpu:
+    """How a call reads its arguments, makes its results and runs. _cuda.Gpu has the same names."""
+
+    read_logits = read_logits
+    pack_settings = pack_settings
+    row_indices = _per_row.row_indices
+    counter = _per_row.counter
+    history = _per_row.history
+    mask = _per_row.mask
+    counts = _per_row.counts
+    tokens = _per_row.tokens
+    open_out = open_out
+    empty = np.empty
+    call = _native.call
+
+
+def gpu_for(logits: Any) -> "Gpu | None":
+    """Return the GPU that holds the logits, if the kernels can read them there."""
+    if not getattr(logits, "is_cuda", False):
+        return None
+    from . import _cuda
+
+    return _cuda.gpu_for(logits)

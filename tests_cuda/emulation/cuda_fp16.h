@@ -1,0 +1,5 @@
+// The part of NVIDIA's header that the kernels use.
+#pragma once
+
+inline _Float16 __ushort_as_half(unsigned short bits) { return bit_cast<_Float16>(bits); }
+inline float __half2float(_Float16 half) { return half; }

@@ -1,0 +1,111 @@
+import pickle
+
+import pytest
+import torch
+
+import gosampler as gs
+from twins import assert_same, logits_of, never_waiting
+
+CONFIG = gs.SamplerConfig(top_k=30, repetition_penalty=1.5, frequency_penalty=0.4, seed=9)
+PROMPTS = [[1, 2, 3], [4]]
+
+
+class Pair:
+    """One Sampler for each device, which are told the same."""
+
+    def __init__(self, config=CONFIG):
+        self.cpu, self.gpu = (gs.Sampler(config, prompt=PROMPTS) for _ in "ab")
+
+    def tell(self, name, *arguments, **options):
+        for sampler in self.cpu, self.gpu:
+            getattr(sampler, name)(*arguments, **options)
+
+    def step(self, call=gs.Sampler.__call__, places=()):
+        shape = len(self.cpu), *places
+        logits = logits_of(rows=torch.Size(shape).numel(), vocab=300).view(*shape, -1)
+        moved = logits.cuda()
+        with never_waiting():
+            ours = call(self.gpu, moved)
+        assert_same(ours, call(self.cpu, logits))
+
+    def check(self):
+        assert (self.gpu.history, self.gpu.offsets) == (self.cpu.history, self.cpu.offsets)
+
+
+def test_steps_equal_the_cpus_whatever_is_done_between_them():
+    pair = Pair()
+    for change in (
+        ("rollback", [1, 2]), ("append", [[7, 8], [9]]), ("add", [5], CONFIG.replace(top_p=0.5)),
+        ("remove", 0), ("reset",), ("reset", [[6]] * 3),
+    ):  # fmt: skip
+        pair.step()
+        pair.step(lambda sampler, x: sampler.sample_detailed(x, top_logprobs=2))
+        pair.tell(*change)
+    pair.step()
+    pair.gpu = pickle.loads(pickle.dumps(pair.gpu))
+    pair.step()
+    pair.tell("__call__", logits_of(rows=3, vocab=300))
+    pair.step()
+    pair.check()
+
+
+@pytest.mark.parametrize("method", ["chain", "block", "coupled"])
+def test_verify(method):
+    def verify(sampler, target):
+        draft = {"draft_logits": target[:, :2] * 0.9, "draft_config": gs.SamplerConfig()}
+        return sampler.verify(target[:, :2].argmax(-1), target, method=method, **draft)
+
+    pair = Pair()
+    for _ in range(3):
+        pair.step(verify, [3])
+    pair.tell("rollback")
+    pair.step()
+    pair.check()
+
+
+def test_the_text_grows_without_waiting():
+    pair = Pair(gs.SamplerConfig(presence_penalty=0.1, seed=1))
+    for _ in range(3):
+        pair.step(lambda sampler, x: sampler.verify([], x), [130])
+    pair.check()
+
+
+def test_an_invalid_row_stays_where_it_is():
+    sampler = gs.Sampler(temperature=0)
+    assert sampler(torch.tensor([[0, 1], [torch.nan, 1]]).cuda()).tolist() == [1, -1]
+    assert sampler.history == [[1], []]
+
+
+def test_rules_with_state_go_by_way_of_the_cpu():
+    pair, logits = Pair(CONFIG.replace(mirostat=2)), logits_of(rows=2)
+    for _ in range(3):
+        assert_same(pair.gpu(logits.cuda()), pair.cpu(logits))
+
+
+def test_graph():
+    pair, logits = Pair(), logits_of(rows=2, vocab=300)
+    moved, graph = logits.cuda(), torch.cuda.CUDAGraph()
+    pair.step()
+    with pytest.raises(ValueError, match="reserve"), torch.cuda.graph(torch.cuda.CUDAGraph()):
+        pair.gpu(moved + 0)
+    pair.gpu.reserve(4, "cuda")
+    with torch.cuda.graph(graph):
+        tokens = pair.gpu(moved)
+
+    def replay():
+        graph.replay()
+        assert_same(tokens, pair.cpu(logits))
+
+    replay(), replay()
+    pair.tell("rollback", 1)
+    replay()
+    assert_same(pair.gpu(moved), pair.cpu(logits))
+    replay()
+    pair.check()
+    graph.replay()  # the first row has used up its room
+    assert tokens[0].item() == -1
+    pair.tell("reset")
+    replay()
+    pair.gpu.add([1])
+    graph.replay()
+    assert tokens.tolist() == [-1, -1]
