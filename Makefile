@@ -11,7 +11,7 @@ STATICCHECK := honnef.co/go/tools/cmd/staticcheck@v0.8.2
 # Runs a go command with the tags and flags of the extension.
 GO_FOR_PYTHON := $(BIN)/python hatch_build.py
 
-.PHONY: demo test lint test-go test-py test-cuda test-gpu bench bench-gpu device-code install
+.PHONY: demo test lint test-go test-py test-cuda test-gpu bench bench-gpu device-code wheel install
 .NOTPARALLEL:
 
 demo: install $(VENV)/has-demo
@@ -59,6 +59,23 @@ device-code: $(VENV)/has-cuda
 bench: install $(VENV)/has-bench $(LLAMA_PREFIX)
 	$(BIN)/python bench/run.py $(SUITES)
 	$(if $(SUITES),,go test -run NONE -bench Sample ./bench/go)
+
+# It needs Linux, and micromamba for the Pythons. The oldest gets the oldest numpy that we declare.
+SMOKE_PYTHONS := 3.11 3.12 3.13
+wheel: $(VENV)/has-wheel $(SMOKE_PYTHONS:%=.cache/python%)
+	rm -rf build/wheel dist
+	$(BIN)/python -m build --wheel --outdir build/wheel
+	PATH="$(abspath $(BIN)):$$PATH" auditwheel repair --wheel-dir dist build/wheel/*.whl
+	$(BIN)/abi3audit --strict dist/*.whl
+	set -e; numpy='numpy==1.26.0'; for version in $(SMOKE_PYTHONS); do \
+		.cache/python$$version/bin/python -m venv build/wheel/$$version; \
+		PATH= build/wheel/$$version/bin/python -m pip install --quiet dist/*.whl $$numpy; \
+		PATH= build/wheel/$$version/bin/python -I tests_py/smoke.py; \
+		numpy=numpy; \
+	done
+
+.cache/python%:
+	micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge python=$*
 
 install: $(VENV)/has-pip
 	$(BIN)/pip install --quiet --editable .

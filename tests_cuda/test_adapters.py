@@ -1,4 +1,4 @@
-"""gosampler.flashinfer, gosampler.hf and the benchmark."""
+"""gosampler.flashinfer, gosampler.hf, explain and the benchmark."""
 
 import copy
 import runpy
@@ -105,3 +105,8 @@ def test_the_benchmark_runs(capsys):
         pytest.skip("bench/ is not beside the tests")
     runpy.run_path(str(script))["run"](vocab=300, batches=[2], calls=2)
     assert capsys.readouterr().out.count("| top-k 50, top-p 0.9 |") == 2
+
+
+def test_explain_reads_a_cuda_tensor():
+    row, config = logits_of()[0], gs.SamplerConfig(top_p=0.5)
+    assert str(gs.explain(row.cuda(), config)) == str(gs.explain(row, config))

@@ -133,7 +133,9 @@ def explain(
     if (top := integer("top", top)) < 1:
         raise ValueError(must_be("top", "at least 1", top))
     config = (config or DEFAULT_CONFIG).replace(**fields)
-    batch = describe(logits, config, {}, history, prompt_length, mask, None, offset, stream)
+    batch = describe(
+        logits, config, {}, history, prompt_length, mask, None, offset, stream, on_cpu=True
+    )
     stages = run_stages(batch, config)
     model = stages[0].probs
     ids = _in_order(model, {*_leaders(model, top), *_leaders(stages[-1].probs, top)})
