@@ -5,7 +5,7 @@ from typing import TypedDict
 from . import _native
 from ._numbers import integer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def operation(name: str) -> int:
