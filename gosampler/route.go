@@ -3,7 +3,6 @@ package gosampler
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"gosampler/kernels/scalar"
 )
@@ -51,6 +50,11 @@ func (r *Router) validate(experts, k int) error {
 	return nil
 }
 
+func (r *Router) steers() bool { return r.Bias != nil || r.TopKGroups < r.NumGroups }
+
+// scoresAll reports whether the experts that are not chosen need a score too.
+func (r *Router) scoresAll() bool { return r.steers() || r.Scoring == Softmax && !r.Renormalize }
+
 // TopKSoftmax is [Workspace.TopK] with the softmax over the chosen scores in place of them.
 func (w *Workspace) TopKSoftmax(weights []float32, indices []int64, scores Matrix, k int) error {
 	return w.Route(weights, indices, scores, k, DefaultRouter())
@@ -70,22 +74,8 @@ func RouteBatch(weights []float32, indices []int64, scores Matrix, k int, router
 func (w *Workspace) route(weights []float32, ids []int64, raw []float32, width, k int, r *Router) {
 	c := w.chooser
 	// Both scorings keep the order, so the raw scores choose unless something is added to them.
-	steered := r.Bias != nil || r.TopKGroups < r.NumGroups
-	if steered {
-		c.scored = append(withRoom(c.scored, len(raw))[:0], raw...)
-		r.score(c.scored, width, false)
-		for i := 0; r.Scoring == Softmax && i < len(raw); i++ {
-			if raw[i] != raw[i] {
-				c.scored[i] = nan
-			}
-		}
-		for b := 0; r.Bias != nil && b*blockSize < len(raw); b++ {
-			kernel.Add(&blocksOf(c.scored)[b], &blocksOf(c.biases)[b])
-		}
-		if r.TopKGroups < r.NumGroups {
-			w.dropGroups(c.scored, r.NumGroups, r.TopKGroups, width/r.NumGroups)
-		}
-		w.topK(ids, c.scored, width, k)
+	if r.steers() {
+		w.topK(ids, w.steer(raw, width, r), width, k)
 	} else {
 		w.topK(ids, raw, width, k)
 	}
@@ -93,73 +83,118 @@ func (w *Workspace) route(weights []float32, ids []int64, raw []float32, width, 
 		return
 	}
 	c.chosen = withRoom(c.chosen, len(ids))
-	if r.Scoring == Softmax && !r.Renormalize {
-		c.scored = append(withRoom(c.scored, len(raw))[:0], raw...)
-		r.score(c.scored, width, false)
-		pick(c.chosen, c.scored, ids, width, k)
-	} else {
+	result := c.chosen
+	switch {
+	case r.Scoring == Sigmoid:
 		pick(c.chosen, raw, ids, width, k)
-		if r.Scoring == Sigmoid {
-			w.lowerNaNs(c.chosen)
+		w.lowerNaNs(c.chosen)
+		if sigmoid(c.chosen); r.Renormalize {
+			result = c.normalize(c.chosen, k, 1e-20) // as DeepSeek-V3 guards its sum
 		}
-		if r.score(c.chosen, k, !steered); r.Scoring == Sigmoid && r.Renormalize {
-			normalize(c.chosen, k, 1e-20) // as DeepSeek-V3 guards its sum
+	case r.Renormalize:
+		pick(c.chosen, raw, ids, width, k)
+		result = c.softmax(c.chosen, k, !r.steers())
+	default:
+		pick(c.chosen, c.softmax(raw, width, false), ids, width, k)
+	}
+	if r.Scale == 1 {
+		copy(weights, result)
+		return
+	}
+	scale := float32(r.Scale)
+	for i, weight := range result {
+		weights[i] = weight * scale
+	}
+}
+
+// steer returns what the experts are chosen by.
+func (w *Workspace) steer(raw []float32, width int, r *Router) []float32 {
+	c := w.chooser
+	if r.Scoring == Sigmoid {
+		c.scored = append(withRoom(c.scored, len(raw))[:0], raw...)
+		sigmoid(c.scored)
+	} else {
+		scored := c.softmax(raw, width, false)
+		for i, x := range raw {
+			if x != x {
+				scored[i] = nan
+			}
 		}
 	}
-	copy(weights, c.chosen)
-	for i := 0; r.Scale != 1 && i < len(weights); i++ {
-		weights[i] *= float32(r.Scale)
+	for b := 0; r.Bias != nil && b*blockSize < len(raw); b++ {
+		kernel.Add(&blocksOf(c.scored)[b], &blocksOf(c.biases)[b])
+	}
+	if r.TopKGroups < r.NumGroups {
+		return w.dropGroups(c.scored, r.NumGroups, r.TopKGroups, width/r.NumGroups)
+	}
+	return c.scored
+}
+
+// sigmoid works in place, on values made by withRoom.
+func sigmoid(values []float32) {
+	blocks := blocksOf(values)
+	for b := range blocks {
+		kernel.Sigmoid(&blocks[b])
 	}
 }
 
 var plainCurve = newTempering(0, 1).curve
 
-// score works in place, on rows made by withRoom.
-func (r *Router) score(rows []float32, width int, sorted bool) {
-	blocks := blocksOf(rows)
-	if r.Scoring == Sigmoid {
-		for b := range blocks {
-			kernel.Sigmoid(&blocks[b])
+// softmax needs room after the rows, and returns c.scored.
+func (c *chooser) softmax(rows []float32, width int, sorted bool) []float32 {
+	lines, terms := resize(c.lines, len(rows)/width), withRoom(c.terms, len(rows))
+	c.lines, c.terms = lines, terms
+	if sorted || width == 1 {
+		for r := range lines {
+			lines[r] = scalar.Line{Gain: 1, Shift: -rows[r*width]}
 		}
-		return
+	} else {
+		for r, keys := range c.bestTwoOf(rows, width) {
+			lines[r] = scalar.Line{Gain: 1, Shift: -scalar.KeyValue(keys[0])}
+		}
 	}
-	for rest := rows; len(rest) > 0; rest = rest[width:] {
-		row, top := rest[:width], rest[0]
-		for i := 1; i < len(row) && !sorted; i++ {
-			if row[i] > top || top != top {
-				top = row[i]
-			}
-		}
-		if top-top == 0 {
-			for i := range row {
-				row[i] -= top
-			}
-			continue
-		}
-		for i, x := range row { // infinities share the mass
-			if row[i] = nan; x == top {
-				row[i] = 0
+	kernel.MapRows(terms, rows, width, lines)
+	for r := range lines {
+		if top := -lines[r].Shift; top-top != 0 {
+			for i := r * width; i < (r+1)*width; i++ {
+				if terms[i] = nan; rows[i] == top { // infinities share the mass
+					terms[i] = 0
+				}
 			}
 		}
 	}
-	clear(rows[len(rows) : len(blocks)*blockSize])
+	blocks := blocksOf(terms)
+	clear(terms[len(terms) : len(blocks)*blockSize])
 	for b := range blocks {
 		kernel.Exp(&blocks[b], &blocks[b], -math.MaxFloat32, &plainCurve, 1)
 	}
-	normalize(rows, width, 0)
+	return c.normalize(terms, width, 0)
 }
 
-func normalize(rows []float32, width int, guard float64) {
-	for ; len(rows) > 0; rows = rows[width:] {
-		row, sum := rows[:width], guard
-		for _, x := range row {
-			sum += float64(x)
+// normalize needs room after the rows, and returns c.scored.
+func (c *chooser) normalize(rows []float32, width int, guard float64) []float32 {
+	c.lines, c.scored = resize(c.lines, len(rows)/width), withRoom(c.scored, len(rows))
+	invertSums(c.lines, rows, width, guard)
+	kernel.MapRows(c.scored, rows, width, c.lines)
+	return c.scored
+}
+
+// invertSums takes rows from both ends at once, since each addition waits for the one before.
+func invertSums(lines []scalar.Line, rows []float32, width int, guard float64) {
+	for r, s := 0, len(lines)-1; r <= s; r, s = r+1, s-1 {
+		first, last, sum, lastSum := rows[r*width:][:width], rows[s*width:][:width], guard, guard
+		for i, x := range first {
+			sum, lastSum = sum+float64(x), lastSum+float64(last[i])
 		}
-		factor := float32(1 / sum)
-		for i := range row {
-			row[i] *= factor
-		}
+		lines[r], lines[s] = scalar.Line{Gain: float32(1 / sum)}, scalar.Line{Gain: float32(1 / lastSum)}
 	}
+}
+
+// bestTwoOf needs room after the rows. The keys hold until its next call.
+func (c *chooser) bestTwoOf(rows []float32, width int) [][2]int32 {
+	c.bestTwo = resize(c.bestTwo, len(rows)/width)
+	kernel.BestTwo(c.bestTwo, rows[:len(rows)+scalar.ListAlign], width, &c.scratch)
+	return c.bestTwo
 }
 
 // lowerNaNs turns NaN into -Inf, in values made by withRoom.
@@ -170,32 +205,31 @@ func (w *Workspace) lowerNaNs(values []float32) {
 	}
 }
 
-// dropGroups writes NaN, which ranks last, over all but each row's best groups.
-func (w *Workspace) dropGroups(rows []float32, groups, keep, size int) {
+// dropGroups returns the rows with NaN, which ranks last, over all but each row's best groups.
+func (w *Workspace) dropGroups(rows []float32, groups, keep, size int) []float32 {
 	c, total := w.chooser, len(rows)/size
 	w.lowerNaNs(rows)
 	c.groupScores = withRoom(c.groupScores, total)
 	if size == 1 {
 		copy(c.groupScores, rows)
 	} else {
-		c.bestTwo = resize(c.bestTwo, total)
-		kernel.BestTwo(c.bestTwo, rows[:len(rows)+scalar.ListAlign], size)
-		for g, keys := range c.bestTwo {
+		for g, keys := range c.bestTwoOf(rows, size) {
 			c.groupScores[g] = scalar.KeyValue(keys[0]) + scalar.KeyValue(keys[1])
 		}
 	}
 	c.keptGroups = resize(c.keptGroups, total/groups*keep)
 	w.topK(c.keptGroups, c.groupScores, groups, keep)
-	kept := c.groupScores
-	clear(kept)
-	for i, g := range c.keptGroups {
-		kept[i/keep*groups+int(g)] = 1
+	// A line for each group needs no branch on the choice, which could not be predicted.
+	lines := resize(c.lines, total)
+	for g := range lines {
+		lines[g] = scalar.Line{Gain: nan}
 	}
-	for g := range kept {
-		for dropped := rows[g*size:][:size]; kept[g] == 0 && len(dropped) > 0; {
-			dropped = dropped[copy(dropped, nanBlock[:]):]
+	for start, kept := 0, c.keptGroups; len(kept) > 0; start, kept = start+groups, kept[keep:] {
+		for _, g := range kept[:keep] {
+			lines[start+int(g)].Gain = 1
 		}
 	}
+	c.lines, c.terms = lines, withRoom(c.terms, len(rows))
+	kernel.MapRows(c.terms, rows, size, lines)
+	return c.terms
 }
-
-var nanBlock = block(slices.Repeat([]float32{nan}, blockSize))

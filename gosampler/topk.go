@@ -86,13 +86,33 @@ func (c choice) run() error {
 	}
 	w := borrowWorkspace()
 	defer w.giveBack()
-	work := c.scores.Width + 1000*c.k
-	if c.isShort() {
-		work = 4*c.scores.Width + 100*c.k
+	w.job.choice, w.job.serveRange = c, func(w *Workspace, j *job, lo, hi int) {
+		c := &j.choice
+		w.choose(c, lo*c.band(), min(hi*c.band(), c.scores.Rows))
 	}
-	w.job.choice, w.job.serveRange = c, func(w *Workspace, j *job, lo, hi int) { w.choose(&j.choice, lo, hi) }
-	w.job.spread(w, c.scores.Rows, work)
+	w.job.spread(w, (c.scores.Rows+c.band()-1)/c.band(), c.band()*c.workPerRow())
 	return nil
+}
+
+// band returns how many rows are best kept together.
+func (c *choice) band() int {
+	if c.isShort() {
+		return scalar.RowsTogether
+	}
+	return 1
+}
+
+func (c *choice) workPerRow() int {
+	work := c.scores.Width + 1000*c.k
+	if c.k == 1 {
+		work = c.scores.Width + 40
+	} else if c.isShort() {
+		work = 2*c.scores.Width + 40*c.k
+	}
+	if c.routes && c.router.scoresAll() {
+		work += 4 * c.scores.Width
+	}
+	return work
 }
 
 func (c *choice) isShort() bool { return isShort(c.scores.Width, c.k) }
@@ -103,6 +123,8 @@ func isShort(width, k int) bool { return width <= scalar.MaxTopKWidth && k <= sc
 type chooser struct {
 	scratch             scalar.TopKScratch
 	raw, scored, chosen []float32
+	terms               []float32
+	lines               []scalar.Line
 	groupScores         []float32
 	biases              []float32 // the router's, once for each row of a chunk
 	bestTwo             [][2]int32
@@ -123,7 +145,14 @@ func (w *Workspace) choose(c *choice, lo, hi int) {
 		w.chooser = new(chooser)
 	}
 	width, k := c.scores.Width, c.k
-	step := max(min(chunkSize/width, hi-lo), 1)
+	if m := &c.scores; !c.routes && k == 1 && width >= scalar.MinArgmaxWidth && m.Values.format == formatFloat32 && lo < hi {
+		rows := m.rows(lo, hi).floats
+		if kernel.Argmax(c.indices[lo:hi], rows, width, m.Stride); c.values != nil {
+			pick(c.values[lo:hi], rows, c.indices[lo:hi], m.Stride, 1)
+		}
+		return
+	}
+	step := min(max(chunkSize/width/c.band(), 1)*c.band(), hi-lo)
 	if c.router.Bias != nil {
 		w.chooser.biases = withRoom(w.chooser.biases, step*width)
 		for row := range step {
@@ -177,6 +206,10 @@ func (w *Workspace) readChunk(m *Matrix, lo, hi int) []float32 {
 
 // topK needs room after the rows.
 func (w *Workspace) topK(ids []int64, rows []float32, width, k int) {
+	if k == 1 && width >= scalar.MinArgmaxWidth {
+		kernel.Argmax(ids, rows, width, width)
+		return
+	}
 	if isShort(width, k) {
 		kernel.TopK(ids, rows[:len(rows)+scalar.ListAlign], width, k, &w.chooser.scratch)
 		return
@@ -186,10 +219,14 @@ func (w *Workspace) topK(ids []int64, rows []float32, width, k int) {
 	}
 }
 
-func pick(dst, rows []float32, ids []int64, width, k int) {
-	for start := 0; len(ids) > 0; start, dst, ids = start+width, dst[k:], ids[k:] {
-		for i, id := range ids[:k] {
-			dst[i] = rows[start+int(id)]
+// pick copies the values that ids name, k from each row.
+//
+//go:noinline
+func pick(dst, rows []float32, ids []int64, stride, k int) {
+	dst = dst[:len(ids)]
+	for i, start := 0, 0; i < len(ids); start += stride {
+		for end := min(i+k, len(ids)); i < end; i++ {
+			dst[i] = rows[start+int(ids[i])]
 		}
 	}
 }

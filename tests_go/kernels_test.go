@@ -203,8 +203,8 @@ func TestRoutingKernels(t *testing.T) {
 		t.tier.TopK(got, src, width, k, scratch)
 		scalar.TopK(want, src, width, k, scratch)
 		gotTwo, wantTwo := guarded(t.T, make([][2]int32, rows), t.atEnd), make([][2]int32, rows)
-		t.tier.BestTwo(gotTwo, src, width)
-		scalar.BestTwo(wantTwo, src, width)
+		t.tier.BestTwo(gotTwo, src, width, scratch)
+		scalar.BestTwo(wantTwo, src, width, scratch)
 		if !slices.Equal(got, want) || !slices.Equal(gotTwo, wantTwo) {
 			t.Fatalf("width %d, k %d: got %v %v, want %v %v", width, k, got, gotTwo, want, wantTwo)
 		}

@@ -31,8 +31,10 @@ var Kernels = scalar.Set{
 	Exp:           exp,
 	Scale:         scale,
 	Add:           add,
+	MapRows:       mapRows,
 	BestTwo:       bestTwo,
 	Sigmoid:       sigmoid,
+	Argmax:        argmax,
 	TopK:          topK,
 	LogRatio:      logRatio,
 }

@@ -3,7 +3,10 @@
 // Package avx2 is the 256-bit tier. This file is its vector layer, documented in package avx512.
 package avx2
 
-import "simd/archsimd"
+import (
+	"simd/archsimd"
+	"unsafe"
+)
 
 const (
 	name  = "avx2"
@@ -60,6 +63,9 @@ func front(x floats, chosen laneMask) floats {
 }
 
 func maskInts(chosen laneMask) ints { return chosen.ToInt32x8() }
+
+func loadQuads(p unsafe.Pointer, stride int) floats { return twoQuads(p, stride) }
+func zip(x, y ints) (lo, hi ints)                   { return x.InterleaveLoGrouped(y), x.InterleaveHiGrouped(y) }
 
 func foldMax(x floats) archsimd.Float32x4    { return x.GetLo().Max(x.GetHi()) }
 func foldSum(x ints) archsimd.Int32x4        { return x.GetLo().Add(x.GetHi()) }

@@ -4,7 +4,10 @@
 // others are the source of every vector tier.
 package avx512
 
-import "simd/archsimd"
+import (
+	"simd/archsimd"
+	"unsafe"
+)
 
 const (
 	name  = "avx512"
@@ -47,6 +50,15 @@ func choose(bits laneSet, x, other floats) floats {
 func front(x floats, chosen laneMask) floats { return x.Compress(chosen) }
 
 func maskInts(chosen laneMask) ints { return chosen.ToInt32x16() }
+
+// loadQuads fills each four lanes from its own place, stride bytes after the one before.
+func loadQuads(p unsafe.Pointer, stride int) floats {
+	var x floats
+	return x.SetLo(twoQuads(p, stride)).SetHi(twoQuads(unsafe.Add(p, 2*stride), stride))
+}
+
+// zip interleaves x and y within each four lanes.
+func zip(x, y ints) (lo, hi ints) { return x.InterleaveLoGrouped(y), x.InterleaveHiGrouped(y) }
 
 // The folds combine lanes down to 128 bits.
 

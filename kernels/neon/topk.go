@@ -12,7 +12,7 @@ import (
 	"gosampler/kernels/scalar"
 )
 
-// With more candidates than this, a row is so tied that the twin is faster.
+// With more candidates than this, a row is left to the twin.
 const mostCandidates = 4 * scalar.MaxTopK
 
 var (
@@ -60,28 +60,31 @@ func rank(ranks, keys *int32, n int) {
 	}
 }
 
-// topK deals a row out to some groups. The k-th largest of their maxima lets few values through,
-// and only those are ranked. Each step waits for the one before, so several rows take it together.
 func topK(ids []int64, src []float32, width, k int, scratch *scalar.TopKScratch) {
+	if len(ids) >= lanes*k && width <= mostColumns {
+		topKByColumns(ids, src, width, k, scratch)
+	} else {
+		topKByRows(ids, src, width, k, scratch)
+	}
+}
+
+// topKByRows deals a row out to some groups. The k-th largest of their maxima lets few values through,
+// and only those are ranked. Each step waits for the one before, so several rows take it together.
+func topKByRows(ids []int64, src []float32, width, k int, scratch *scalar.TopKScratch) {
 	groups := (2*k + 15) &^ 15
 	for len(ids) > 0 {
-		rows := scratch[:min(len(ids)/k, len(scratch))]
+		rows := scratch.Rows[:min(len(ids)/k, len(scratch.Rows))]
 		for r := range rows {
 			storeKeys(&rows[r].Keys[0], src[r*width:], width)
 		}
-		switch {
-		case k == 1:
-			for r := range rows {
-				ids[r] = int64(firstLargest(&rows[r].Keys[0], width))
-			}
-		case width <= groups:
+		if width <= groups {
 			for r := range rows {
 				rank(&rows[r].Ranks[0], &rows[r].Keys[0], width)
 			}
 			for r := range rows {
 				place(ids[r*k:][:k], rows[r].Ranks[:width], counting[:], &rows[r].Order)
 			}
-		default:
+		} else {
 			findCandidates(rows, width, k, groups)
 			for r := range rows {
 				rank(&rows[r].Ranks[0], &rows[r].Candidates[0], min(rows[r].Count, mostCandidates))
@@ -125,20 +128,30 @@ func findCandidates(rows []scalar.TopKRow, width, k, groups int) {
 		rank(&rows[r].Ranks[0], &rows[r].Candidates[0], groups)
 	}
 	for r := range rows {
-		row, kth := &rows[r], uint64(0)
+		row, kth := &rows[r], ints{}
 		for g := 0; g < groups; g += lanes {
-			kth |= uint64(laneBits(loadInts(&row.Ranks[0], g).Equal(splatInt(int32(k-1))))) << (g & 63)
+			kth = kth.Add(loadInts(&row.Candidates[0], g).Masked(loadInts(&row.Ranks[0], g).Equal(splatInt(int32(k - 1)))))
 		}
-		below, numbers, n := splatInt(row.Candidates[bits.TrailingZeros64(kth)]-1), loadInts(&counting[0], 0), 0
-		for i := 0; i < width; i += lanes {
-			x := loadInts(&row.Keys[0], i)
-			through := x.Greater(below)
-			storeInts(&row.Candidates[0], n, intBits(front(fromBits(x), through)))
-			storeInts(&row.CandidateIDs[0], n, intBits(front(fromBits(numbers), through)))
-			n, numbers = n+bits.OnesCount32(uint32(laneBits(through))), numbers.Add(splatInt(lanes))
+		floor := sumLanes(kth)
+		if row.Count = collect(row, 0, width, floor, math.MaxInt32, width); row.Count > groups {
+			// Of the values that tie with the floor, only the first can be chosen.
+			row.Count = collect(row, 0, width, floor+1, math.MaxInt32, width)
+			row.Count = min(collect(row, row.Count, width, floor, floor, k), max(row.Count, k))
 		}
-		row.Count = n
 	}
+}
+
+// collect adds the keys in [lo, hi] to a row's n candidates, and may stop once there are enough.
+func collect(row *scalar.TopKRow, n, width int, lo, hi int32, enough int) int {
+	below, most, numbers := splatInt(lo-1), splatInt(hi), loadInts(&counting[0], 0)
+	for i := 0; i < width && n < enough; i += lanes {
+		x := loadInts(&row.Keys[0], i)
+		through := x.Greater(below).And(x.LessEqual(most))
+		storeInts(&row.Candidates[0], n, intBits(front(fromBits(x), through)))
+		storeInts(&row.CandidateIDs[0], n, intBits(front(fromBits(numbers), through)))
+		n, numbers = n+bits.OnesCount32(uint32(laneBits(through))), numbers.Add(splatInt(lanes))
+	}
+	return n
 }
 
 // place writes the ids whose ranks are the first.
@@ -152,7 +165,10 @@ func place(best []int64, ranks, ids []int32, order *[256]int32) {
 	}
 }
 
-func bestTwo(keys [][2]int32, src []float32, width int) {
+func bestTwo(keys [][2]int32, src []float32, width int, scratch *scalar.TopKScratch) {
+	for ; len(keys) >= lanes && width <= mostColumns; keys, src = keys[lanes:], src[lanes*width:] {
+		bestTwoByColumns((*[lanes][2]int32)(keys), src, width, scratch)
+	}
 	last, absent := (width-1)&^(lanes-1), splatInt(math.MinInt32)
 	inRow := splatInt(int32(width - last)).Greater(loadInts(&counting[0], 0))
 	for r := range keys {
@@ -170,20 +186,4 @@ func bestTwo(keys [][2]int32, src []float32, width int) {
 		}
 	}
 	leave()
-}
-
-func firstLargest(keys *int32, width int) int {
-	top := loadInts(keys, 0)
-	for i := lanes; i < width; i += lanes {
-		top = top.Max(loadInts(keys, i))
-	}
-	top = splatInt(largestLane(top))
-	first := 0
-	for i := (width - 1) &^ (lanes - 1); i >= 0; i -= lanes {
-		found := uint32(laneBits(loadInts(keys, i).Equal(top)))
-		if place := i + bits.TrailingZeros32(found); found != 0 {
-			first = place
-		}
-	}
-	return first
 }

@@ -81,6 +81,9 @@ func front(x floats, chosen laneMask) floats {
 
 func maskInts(chosen laneMask) ints { return chosen.ToInt32x4() }
 
+func loadQuads(p unsafe.Pointer, _ int) floats { return load((*[lanes]float32)(p)) }
+func zip(x, y ints) (lo, hi ints)              { return x.InterleaveLo(y), x.InterleaveHi(y) }
+
 // NEON's maximum keeps NaN, and the kernel takes that of the four vectors anyway.
 type nanWatch = floats
 

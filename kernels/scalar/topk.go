@@ -4,7 +4,7 @@ import "math"
 
 // The limits of TopK.
 const (
-	MaxTopK      = 32
+	MaxTopK      = 64
 	MaxTopKWidth = 1024
 )
 
@@ -23,14 +23,37 @@ func OrderKey(x float32) int32 {
 // KeyValue inverts OrderKey.
 func KeyValue(key int32) float32 { return math.Float32frombits(uint32(key ^ key>>31&math.MaxInt32)) }
 
-// TopKScratch is the working memory of TopK, for the rows that it takes together.
-type TopKScratch [8]TopKRow
+// RowsTogether is the most rows that a kernel takes at a time. Multiples of it waste no work.
+const RowsTogether = 16
+
+// TopKScratch is the working memory of TopK and BestTwo, for the rows that they take together.
+type TopKScratch struct {
+	Columns [(MaxTopKWidth/2 + 8) * RowsTogether]int32
+	Rows    [8]TopKRow
+}
 
 // TopKRow is the working memory for one row.
 type TopKRow struct {
-	Count                          int
 	Keys, Candidates, CandidateIDs [MaxTopKWidth + ListAlign]int32
 	Ranks, Order                   [256]int32
+	Count                          int
+	_                              [56]byte // keeps the next row's vectors within cache lines
+}
+
+// MinArgmaxWidth is the limit of Argmax.
+const MinArgmaxWidth = 64
+
+// Argmax is TopK with k = 1, for rows that are stride apart. It reads nothing outside them.
+func Argmax(ids []int64, src []float32, width, stride int) {
+	for r := range ids {
+		top, first := int32(math.MinInt32), 0
+		for id, x := range src[r*stride:][:width] {
+			if key := OrderKey(x); key > top {
+				top, first = key, id
+			}
+		}
+		ids[r] = int64(first)
+	}
 }
 
 // TopK writes the places of the k largest values of each row, by OrderKey and then lowest place
@@ -53,7 +76,7 @@ func TopK(ids []int64, src []float32, width, k int, _ *TopKScratch) {
 
 // BestTwo writes the keys of the two largest values of each row, of any width above 1. The rows are
 // as in TopK.
-func BestTwo(keys [][2]int32, src []float32, width int) {
+func BestTwo(keys [][2]int32, src []float32, width int, _ *TopKScratch) {
 	for r := range keys {
 		var first, second int32 = NaNKey, NaNKey
 		for _, x := range src[r*width:][:width] {

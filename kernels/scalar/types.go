@@ -43,8 +43,10 @@ type Set struct {
 	Exp           func(dst, src *Block, floor float32, curve *Curve, factor float32)
 	Scale         func(dst, src *Block, floor float32, curve *Curve)
 	Add           func(values, addends *Block)
-	BestTwo       func(keys [][2]int32, src []float32, width int)
+	MapRows       func(dst, src []float32, width int, lines []Line)
+	BestTwo       func(keys [][2]int32, src []float32, width int, s *TopKScratch)
 	Sigmoid       func(values *Block)
+	Argmax        func(ids []int64, src []float32, width, stride int)
 	TopK          func(ids []int64, src []float32, width, k int, s *TopKScratch)
 	LogRatio      func(dst, src []float32, ref float32)
 }
@@ -66,8 +68,10 @@ var Kernels = Set{
 	Exp:           Exp,
 	Scale:         Scale,
 	Add:           Add,
+	MapRows:       MapRows,
 	BestTwo:       BestTwo,
 	Sigmoid:       Sigmoid,
+	Argmax:        Argmax,
 	TopK:          TopK,
 	LogRatio:      LogRatio,
 }
