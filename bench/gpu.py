@@ -9,8 +9,9 @@ import importlib
 import importlib.util
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import cycle
 from typing import Any
 
 import torch
@@ -22,7 +23,6 @@ Sampler = Callable[[Tensor], object]
 
 TEMPERATURE = 0.8
 JOBS = {"top-k 50, top-p 0.9": (50, 0.9), "top-p 0.9": (0, 0.9), "temperature": (0, 1.0)}
-ROTATED_BYTES = 200 << 20
 SLEEP_CYCLES = 100_000_000
 
 
@@ -78,16 +78,16 @@ def contenders(top_k: int, top_p: float) -> dict[str, Sampler]:
     return samplers
 
 
-def microseconds(sampler: Sampler, inputs: Sequence[Tensor], calls: int) -> tuple[float, float]:
+def microseconds(sampler: Sampler, inputs: Iterator[Tensor], calls: int) -> tuple[float, float]:
     """Return the medians of the device's and the host's time for a call."""
     device, host = [], []
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
-    for lap in range(6):
+    for _ in range(6):
         torch.cuda._sleep(SLEEP_CYCLES)  # type: ignore[no-untyped-call]
         start.record()
         began = time.perf_counter()
-        for call in range(lap * calls, (lap + 1) * calls):
-            sampler(inputs[call % len(inputs)])
+        for _ in range(calls):
+            sampler(next(inputs))
         host.append(1e6 * (time.perf_counter() - began) / calls)
         end.record()
         torch.cuda.synchronize()
@@ -95,7 +95,12 @@ def microseconds(sampler: Sampler, inputs: Sequence[Tensor], calls: int) -> tupl
     return statistics.median(device[1:]), statistics.median(host[1:])
 
 
-def run(vocab: int = 151_936, batches: Sequence[int] = (1, 32, 128), calls: int = 20) -> None:
+def run(
+    vocab: int = 151_936,
+    batches: Sequence[int] = (1, 32, 128),
+    calls: int = 20,
+    rotated_bytes: int = 200 << 20,
+) -> None:
     names = list(contenders(0, 1))
     print(
         f"{torch.cuda.get_device_name()}, torch {torch.__version__}, V = {vocab:,}, microseconds\n"
@@ -104,8 +109,8 @@ def run(vocab: int = 151_936, batches: Sequence[int] = (1, 32, 128), calls: int 
     print("|---" * (len(names) + 4) + "|")
     for dtype in torch.float32, torch.bfloat16:
         for batch in batches:
-            copies = min(ROTATED_BYTES // (batch * vocab * dtype.itemsize) + 1, 6 * calls)
-            inputs = [model_like(batch, vocab, dtype) for _ in range(copies)]
+            copies = rotated_bytes // (batch * vocab * dtype.itemsize) + 1
+            inputs = cycle([model_like(batch, vocab, dtype) for _ in range(copies)])
             for job, filters in JOBS.items():
                 times = [microseconds(one, inputs, calls) for one in contenders(*filters).values()]
                 cells = [f"{device:.1f}" for device, _ in times] + [f"{times[0][1]:.1f}"]

@@ -37,6 +37,15 @@ def test_flashinfer_draws(keys):
     )
 
 
+def test_flashinfer_thresholds_and_indices_may_be_on_different_devices():
+    top_k, indices = torch.tensor([1, 9, 1]), torch.tensor([2, 0, 0])
+    for pair in (top_k.cuda(), indices), (top_k, indices.cuda()):
+        probs = PROBS.cuda()
+        with never_waiting():
+            tokens = fi.top_k_sampling_from_probs(probs, *pair)
+        assert_same(tokens, PROBS.argmax(-1)[indices])
+
+
 def test_flashinfer_filters():
     agree(fi.softmax, PROBS.log(), torch.tensor([0.5, 1, 2]))
     agree(fi.top_p_renorm_probs, PROBS, 0.5)
@@ -103,7 +112,7 @@ def test_the_benchmark_runs(capsys):
     script = Path(__file__).parent.parent / "bench/gpu.py"
     if not script.exists():
         pytest.skip("bench/ is not beside the tests")
-    runpy.run_path(str(script))["run"](vocab=300, batches=[2], calls=2)
+    runpy.run_path(str(script))["run"](vocab=300, batches=[2], calls=2, rotated_bytes=9000)
     assert capsys.readouterr().out.count("| top-k 50, top-p 0.9 |") == 2
 
 

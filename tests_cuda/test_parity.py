@@ -160,3 +160,12 @@ def test_a_winner_at_the_edge_of_top_p_is_judged_exactly(as_probs):
     sample = gs.sample_probs if as_probs else gs.sample
     tokens = agree(sample, rows if as_probs else rows.log(), top_p=0.5, seed=3, offset=0)
     assert set(tokens[:12].tolist()) == {0, 1} and set(tokens[-12:].tolist()) == {0}
+
+
+def test_a_gradient_under_an_overlapping_history():
+    def gradient(logits, ids):
+        logits, history = logits.detach().requires_grad_(), ids.unfold(0, 5, 1)
+        scores = gs.logprobs(logits, [0, 1], history=history, repetition_penalty=2.0)
+        return torch.autograd.grad(scores, logits, torch.ones_like(scores))[0]
+
+    agree(gradient, logits_of(rows=2), torch.arange(6))

@@ -54,3 +54,5 @@ def test_bad_arguments_raise():
         gs.route(torch.zeros(2, 8).cuda(), 2, num_groups=3)
     with pytest.raises(ValueError, match="bias"):
         gs.route(torch.zeros(2, 8).cuda(), 2, bias=torch.zeros(7).cuda())
+    with pytest.raises(ValueError, match="bias"):
+        gs.route(torch.zeros(2, 8).cuda(), 2, bias=torch.zeros(()).cuda())

@@ -109,3 +109,11 @@ def test_graph():
     pair.gpu.add([1])
     graph.replay()
     assert tokens.tolist() == [-1, -1]
+
+
+def test_a_reset_that_changes_the_configs_leaves_the_graph():
+    sampler = gs.Sampler(temperature=0, prompt=[[1]])
+    sampler.add([2], gs.SamplerConfig(temperature=0, suppress_tokens=[2]))
+    sampler.reserve(8, "cuda")
+    sampler.reset([[1], [2]])
+    assert sampler(torch.tensor([[0.0, 1, 2]] * 2).cuda()).tolist() == [2, 2]

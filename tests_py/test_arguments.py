@@ -206,3 +206,11 @@ def test_combinations_that_are_refused():
         gs.apply_penalties([1, 2], history=[0], counts=[1, 0])
     with pytest.raises(ValueError, match="counts"):
         gs.apply_penalties([1, 2], counts=[-1, 0])
+
+
+@pytest.mark.parametrize("select", [lambda x: x, lambda x: x[1]])
+def test_a_tensor_that_only_wraps_others_is_refused(select):
+    from torch.testing._internal.two_tensor import TwoTensor
+
+    with pytest.raises(TypeError, match="TwoTensor has no memory"):
+        gs.sample(select(TwoTensor(torch.zeros(2, 9), torch.zeros(2, 9))))

@@ -52,6 +52,15 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
+def refuse_wrapper(tensor: Any) -> None:
+    """A subclass such as DTensor holds its values in other tensors, and has no memory itself."""
+    if tensor.numel() and tensor.data_ptr() in (0, tensor.storage_offset() * tensor.itemsize):
+        raise TypeError(
+            f"a {type(tensor).__name__} has no memory of its own; pass a plain tensor, such as "
+            "its full_tensor() or wait()"
+        )
+
+
 def view(name: str, value: Any) -> tuple[Array, bool, Wrap | None]:
     """Return value as numpy, whether that holds bfloat16 bits, and how to wrap a result alike."""
     wrap: Wrap | None = None
@@ -62,6 +71,8 @@ def view(name: str, value: Any) -> tuple[Array, bool, Wrap | None]:
             wrap = torch.from_numpy
             if not value.is_cpu or value.is_neg():
                 wrap, value = BackToDevice(value.device), value.detach().cpu().resolve_neg()
+            if type(value) is not torch.Tensor:
+                refuse_wrapper(value)
             array, bfloat16 = _from_capsule(torch.utils.dlpack.to_dlpack(value))
             return array, bfloat16, wrap
         if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):

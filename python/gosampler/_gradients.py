@@ -31,7 +31,9 @@ class _Attach(torch.autograd.Function):
 
 
 def _snapshot(value: Any) -> Any:
-    return value.clone() if isinstance(value, torch.Tensor) else copy.copy(value)
+    if isinstance(value, torch.Tensor):
+        return value.clone(memory_format=torch.contiguous_format)
+    return copy.copy(value)
 
 
 def with_logprob_gradient(logits: Any, result: Any, batch: Batch, tokens: Any, rows: Any) -> Any:

@@ -95,15 +95,13 @@ class _Draw:
         """FlashInfer's thresholds go by source row, and gosampler's by output."""
         fields = {name: _broadcasting(value) for name, value in fields.items()}
         for name, value in fields.items():
-            by_source = name != "temperature" and getattr(value, "shape", None) == source.shape[:1]
-            if by_source and self.indices is not None:
-                fields[name] = value[self._safe_indices(value)]
+            by_source = isinstance(value, Tensor) and value.shape == source.shape[:1]
+            if by_source and name != "temperature" and self.indices is not None:
+                # An index out of range is dealt with by the draw, and must not fault before it.
+                device = value.device if value.is_cuda else self.indices.device
+                indices = self.indices.to(device, non_blocking=True).clamp(0, len(value) - 1)
+                fields[name] = value.to(device, non_blocking=True)[indices]
         return fields
-
-    def _safe_indices(self, values: Tensor) -> Any:
-        """On a GPU an index out of range makes its row invalid, and must not fault before that."""
-        indices: Any = self.indices
-        return indices.clamp(0, len(values) - 1) if values.is_cuda else indices
 
     def _tokens(self, source: Tensor, as_probs: bool, fields: dict[str, Any]) -> Tensor:
         name = "probs" if as_probs else "logits"

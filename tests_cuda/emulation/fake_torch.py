@@ -113,6 +113,8 @@ class Emulation(TorchFunctionMode):
         if gpu and not Session.in_backward and any(x.ndim and device_of(x) != gpu for x in tensors):
             if name not in ("copy_", "__getitem__", "__setitem__"):
                 raise RuntimeError(f"{name} got tensors on different devices: {devices}")
+            if name != "copy_" and not device_of(tensors[0]):
+                raise RuntimeError("a CPU tensor cannot take CUDA indices")
             wait(name)
             gpu = device_of(tensors[0])
         if options.get("device") is not None:

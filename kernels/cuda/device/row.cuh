@@ -63,10 +63,9 @@ INLINE bool is_valid(const Settings &s, bool as_probs) {
 
 // Copies one word of the settings, and returns false if its override is out of range.
 INLINE bool read_setting(const Call &call, const Model &model, i64 i, int word) {
-    constexpr int SEED = 9, SEEDED = 10, REALS = 0xed;
+    constexpr int SEED = 9, SEEDED = 10, REALS = 0b11101101;  // a bit for each word that is a double
     const Settings *base = model.per_row ? (const Settings *)model.per_row + i : &model.shared;
-    u64 bits;
-    memcpy(&bits, (const u64 *)base + word, 8);
+    u64 bits = ((const u64 *)base)[word];
     bool fits = true;
     const Array &override = call.overrides[word < OVERRIDES ? word : SEED];
     if (&model == &call.target && word <= SEEDED && override.kind != ABSENT) {
@@ -80,7 +79,7 @@ INLINE bool read_setting(const Call &call, const Model &model, i64 i, int word) 
             bits = word == SEEDED ? number != -1 || is_unsigned : number;
         }
     }
-    memcpy((u64 *)&row.settings + word, &bits, 8);
+    ((u64 *)&row.settings)[word] = bits;  // a barrier comes before any read as a double
     return fits;
 }
 

@@ -46,8 +46,9 @@ INLINE bool summarize_block(const Summary &summary, const Line &line, int block,
     return spoiled;
 }
 
-// Returns whether this thread met a value that makes the row invalid.
-OUTLINE bool summarize(Summary summary, Line line, Span blocks) {
+template <int KIND>
+OUTLINE bool summarize_as(Summary summary, Line line, Span blocks) {
+    line.kind = KIND;  // so that no value branches on it
     bool spoiled = false;
     int wide_blocks = (u64)line.data % 16 ? 0 : line.width / BLOCK;
     for (int first = blocks.lo + warp(); first < blocks.hi; first += BLOCKS_IN_FLIGHT * WARPS) {
@@ -59,10 +60,8 @@ OUTLINE bool summarize(Summary summary, Line line, Span blocks) {
         };
         if (first + (count - 1) * WARPS >= wide_blocks) {
             fetch_all([&](int block) { return fetch(line, block); });
-        } else if (line.kind == F32) {
-            fetch_all([&](int block) { return fetch_wide(line, block, false); });
         } else {
-            fetch_all([&](int block) { return fetch_wide(line, block, true); });
+            fetch_all([&](int block) { return fetch_wide(line, block, KIND != F32); });
         }
 #pragma unroll
         for (int n = 0; n < BLOCKS_IN_FLIGHT; n++) {
@@ -70,4 +69,10 @@ OUTLINE bool summarize(Summary summary, Line line, Span blocks) {
         }
     }
     return spoiled;
+}
+
+// Returns whether this thread met a value that makes the row invalid.
+INLINE bool summarize(Summary summary, Line line, Span blocks) {
+    if (line.kind == F32) return summarize_as<F32>(summary, line, blocks);
+    return line.kind == BF16 ? summarize_as<BF16>(summary, line, blocks) : summarize_as<F16>(summary, line, blocks);
 }

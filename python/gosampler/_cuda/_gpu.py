@@ -31,6 +31,7 @@ _pack_queue = struct.Struct("qQQq").pack  # as in kernels/cuda/job.go
 _USUAL_SCRATCH = 1 << 20
 # Go sends smaller host arrays along as the arguments of a kernel.
 _LARGEST_STAGED = 16 << 10
+_PLAIN = {type(None), int, bytes, bytearray}
 
 
 @cache
@@ -212,7 +213,7 @@ class Gpu:
     def _send(self, argument: Any) -> Any:
         if isinstance(argument, Tensor):
             return layout(argument)
-        if type(argument) is not np.ndarray or argument.dtype.kind == "V":
+        if argument.dtype.kind == "V":  # the settings
             return argument
         if argument.nbytes <= _LARGEST_STAGED or is_capturing(self.device):
             return np.ascontiguousarray(argument)
@@ -220,7 +221,7 @@ class Gpu:
 
     def call(self, *arguments: Any) -> None:
         """Launch what _native.call would do on the CPU."""
-        sent = [None if argument is None else self._send(argument) for argument in arguments]
+        sent = [one if type(one) in _PLAIN else self._send(one) for one in arguments]
         overrides = None
         if self.overrides:
             fields = self.overrides.items()

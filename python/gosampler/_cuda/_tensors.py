@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arrays import Array
+from .._arrays import Array, refuse_wrapper
 
 # The kinds of kernels/cuda/call.h, from F32 on.
 _DTYPES = (
@@ -17,30 +17,36 @@ _KINDS = {dtype: (kind, dtype.itemsize) for kind, dtype in enumerate(_DTYPES, 2)
 FLOATS, INTEGERS = _DTYPES[:4], _DTYPES[5:]
 
 _pack = struct.Struct("Q8q").pack  # as in pybind/cuda_arrays.go
-_ONES = ((1, 1, 1), (1, 1), (1,), ())
-_ZEROS = ((0, 0, 0), (0, 0), (0,), ())
 
 
 def layout(tensor: Tensor) -> tuple[bytes, Tensor]:
     """Return the description of a tensor as three axes, and what keeps its memory alive."""
-    if tensor.ndim > 3:
-        tensor = tensor.flatten(0, -3)
-    shape, strides, axes = tensor.shape, tensor.stride(), tensor.ndim
-    if axes == 2:
-        shape, strides, axes = (shape[0], 1, shape[1]), (strides[0], 0, strides[1]), 3  # type: ignore[assignment]
-    kind = _KINDS[tensor.dtype]
-    return _pack(tensor.data_ptr(), *kind, *_ONES[axes], *shape, *_ZEROS[axes], *strides), tensor
+    if type(tensor) is not Tensor:
+        refuse_wrapper(tensor)
+    shape, strides = tensor.shape, tensor.stride()
+    start = tensor.data_ptr(), *_KINDS[tensor.dtype]
+    match len(shape):
+        case 0:
+            return _pack(*start, 1, 1, 1, 0, 0, 0), tensor
+        case 1:
+            return _pack(*start, 1, 1, shape[0], 0, 0, strides[0]), tensor
+        case 2:
+            return _pack(*start, shape[0], 1, shape[1], strides[0], 0, strides[1]), tensor
+        case 3:
+            return _pack(*start, *shape, *strides), tensor
+    return layout(tensor.flatten(0, -3))
 
 
 def with_dense_rows(tensor: Tensor) -> Tensor:
     if tensor.is_neg():
         tensor = tensor.resolve_neg()
-    return tensor if tensor.stride(-1) == 1 else tensor.detach().contiguous()
+    return tensor if tensor.stride()[-1:] in ((1,), ()) else tensor.detach().contiguous()
 
 
 def upload(array: Array, device: torch.device) -> Tensor:
     """Copy by way of pinned memory, which torch holds on to until the stream has got there."""
-    pinned = torch.empty(array.shape, dtype=getattr(torch, array.dtype.name), pin_memory=True)
+    dtype = getattr(torch, array.dtype.name)
+    pinned = torch.empty(array.shape, dtype=dtype, device="cpu", pin_memory=True)
     np.copyto(pinned.numpy(), array)
     return pinned.to(device, non_blocking=True)
 

@@ -69,9 +69,9 @@ class GpuTexts:
         self._longest = end
 
     def copy_from(self, texts: Texts) -> bool:
-        """Take the host's rows in place, if they fit."""
-        rows, capacity = self.ids.shape
-        if len(texts.rows) != rows or self._longest_of(texts) > capacity:
+        """Take the host's rows in place, if they have the same configs and fit."""
+        capacity = self.ids.shape[1]
+        if texts.pack_settings() != self.settings or self._longest_of(texts) > capacity:
             return False
         for mine, new in zip((self.ids, self.table), self._upload(texts, capacity)):
             mine.copy_(new)
