@@ -2,10 +2,7 @@
 
 // The CPython module gosampler._native: it unpacks arguments, releases the GIL and calls Go.
 
-#define Py_LIMITED_API 0x030b0000
-#include <Python.h>
-
-#include "call.h"
+#include "dlpack.h"
 
 // Go needs subnormals, which torch.set_flush_denormal turns off for the calling thread.
 #ifdef __x86_64__
@@ -28,13 +25,23 @@ static void call_in_default_float_mode(gs_entry entry, gs_call *call) {
 }
 #endif
 
-static int unpack(PyObject *object, gs_arg *arg, Py_buffer *view) {
+// What an argument's description points into. A view with no object needs no release.
+typedef struct {
+    Py_buffer view;
+    gs_axes axes;
+} backing;
+
+static int unpack(PyObject *object, gs_arg *arg, backing *back) {
+    Py_buffer *view = &back->view;
     if (object == Py_None) {
         arg->kind = GS_NONE;
     } else if (PyLong_CheckExact(object)) {
         arg->kind = GS_INT;
         arg->scalar = PyLong_AsUnsignedLongLong(object);
         if (arg->scalar == UINT64_MAX && PyErr_Occurred()) return -1;
+    } else if (Py_TYPE(object) == gs_tensor_type) {
+        view->obj = NULL;
+        return gs_unpack_tensor(object, arg, &back->axes);
     } else {
         const int kind = PyTuple_CheckExact(object) ? GS_DEVICE : GS_ARRAY;
         if (kind == GS_DEVICE && !(object = PyTuple_GetItem(object, 0))) return -1;
@@ -62,14 +69,14 @@ static PyObject *run(gs_call *call) {
 
 static PyObject *call_go(PyObject *module, PyObject *const *objects, Py_ssize_t count) {
     gs_call call;
-    Py_buffer views[GS_MAX_ARGS];
+    backing backs[GS_MAX_ARGS];
     int ready = 0;
-    while (ready < GS_MAX_ARGS && !unpack(ready < count ? objects[ready] : Py_None, &call.args[ready], &views[ready])) {
-        ready++;
-    }
-    PyObject *result = ready == GS_MAX_ARGS ? run(&call) : NULL;
+    if (count > GS_MAX_ARGS) return PyErr_Format(PyExc_TypeError, "call takes at most %d arguments", GS_MAX_ARGS);
+    for (int absent = count; absent < GS_MAX_ARGS; absent++) call.args[absent].kind = GS_NONE;
+    while (ready < count && !unpack(objects[ready], &call.args[ready], &backs[ready])) ready++;
+    PyObject *result = ready == count ? run(&call) : NULL;
     while (ready--) {
-        if (call.args[ready].kind >= GS_ARRAY) PyBuffer_Release(&views[ready]);
+        if (call.args[ready].kind >= GS_ARRAY) PyBuffer_Release(&backs[ready].view);
     }
     return result;
 }
@@ -91,32 +98,16 @@ static PyObject *pack_ids(PyObject *module, PyObject *list) {
     return packed;
 }
 
-// The start of DLPack's DLTensor, with which an unversioned capsule begins.
-typedef struct {
-    void *data;
-    int32_t device_type, device_id, ndim;
-    uint8_t code, bits;
-} dl_tensor_head;
-
-// numpy has no bfloat16, so such a capsule is relabelled uint16. Returns whether it was one.
-static PyObject *relabel_bfloat16(PyObject *module, PyObject *capsule) {
-    enum { DL_UINT = 1, DL_BFLOAT = 4 };
-    dl_tensor_head *tensor = PyCapsule_GetPointer(capsule, "dltensor");
-    if (!tensor) return NULL;
-    if (tensor->code != DL_BFLOAT) Py_RETURN_FALSE;
-    tensor->code = DL_UINT;
-    Py_RETURN_TRUE;
-}
-
 static PyMethodDef methods[] = {
     {"call", (PyCFunction)(void (*)(void))call_go, METH_FASTCALL, NULL},
     {"pack_ids", pack_ids, METH_O, NULL},
-    {"relabel_bfloat16", relabel_bfloat16, METH_O, NULL},
     {NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "gosampler._native", NULL, -1, methods};
 
 PyMODINIT_FUNC PyInit__native(void) {
-    return gs_watch_forks() ? PyErr_SetFromErrno(PyExc_ImportError) : PyModule_Create(&definition);
+    PyObject *module = gs_watch_forks() ? PyErr_SetFromErrno(PyExc_ImportError) : PyModule_Create(&definition);
+    if (module && PyModule_AddFunctions(module, gs_dlpack_methods)) Py_CLEAR(module);
+    return module;
 }

@@ -18,6 +18,7 @@ FLOAT32, FLOAT16, BFLOAT16, AS_PROBS = 0, 1, 2, 4
 _FORMATS: dict[np.dtype[Any], int] = {np.dtype(np.float32): FLOAT32, np.dtype(np.float16): FLOAT16}
 _DLPACK_CPU = 1
 MAX_VOCAB = 2**24
+_from_numpy: Wrap | None = None
 
 
 class _Capsule:
@@ -47,6 +48,15 @@ class BackToDevice:
         return sys.modules["torch"].from_numpy(result).to(self.device)
 
 
+def _meet(torch: Any) -> Wrap:
+    """From now on, dense_rows knows torch's tensors, unless this torch is too old for that."""
+    global _from_numpy
+    wrap: Wrap = torch.from_numpy
+    _from_numpy = wrap
+    _native.exchange_with(torch.Tensor)
+    return wrap
+
+
 def is_tensor(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(value, torch.Tensor)
@@ -68,7 +78,7 @@ def view(name: str, value: Any) -> tuple[Array, bool, Wrap | None]:
         if is_tensor(value):
             # Not value.numpy(), which stops the tensor from ever being resized.
             torch = sys.modules["torch"]
-            wrap = torch.from_numpy
+            wrap = _from_numpy or _meet(torch)
             if not value.is_cpu or value.is_neg():
                 wrap, value = BackToDevice(value.device), value.detach().cpu().resolve_neg()
             if type(value) is not torch.Tensor:
@@ -109,10 +119,15 @@ def with_dense_rows(array: Array) -> Array:
 
 def read_logits(
     name: str, value: Any, as_probs: bool = False
-) -> tuple[Array, tuple[int, ...], int, Wrap | None]:
-    """Return rows that Go can read, their shape and format, and how to wrap a result alike."""
+) -> tuple[Any, tuple[int, ...], int, Wrap | None]:
+    """Return rows that Go can read, their shape and format, and how to wrap a result alike.
+
+    The rows are a numpy array, or a tensor that needs no conversion.
+    """
     if type(value) is np.ndarray and (format := _FORMATS.get(value.dtype)) is not None:
         array, wrap = value, None
+    elif (rows := _native.dense_rows(value)) and rows[0][-1] <= MAX_VOCAB and not value.is_neg():
+        return value, rows[0], rows[1] | AS_PROBS if as_probs else rows[1], _from_numpy
     else:
         array, bfloat16, wrap = view(name, value)
         format = BFLOAT16 if bfloat16 else _FORMATS.get(array.dtype)

@@ -1,5 +1,8 @@
 """Where a call runs: on the CPU, or on the GPU of a CUDA tensor."""
 
+from functools import cache
+from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,10 +32,14 @@ class Cpu:
     call = _native.call
 
 
+@cache
+def _cuda() -> ModuleType:
+    return import_module("._cuda", __package__)  # it needs torch
+
+
 def gpu_for(logits: Any) -> "Gpu | None":
     """Return the GPU that holds the logits, if the kernels can read them there."""
     if not getattr(logits, "is_cuda", False):
         return None
-    from . import _cuda
-
-    return _cuda.gpu_for(logits)
+    gpu: Gpu | None = _cuda().gpu_for(logits)
+    return gpu

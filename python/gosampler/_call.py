@@ -90,6 +90,10 @@ def draw(batch: Batch) -> Any:
     inputs, lead, _, wrap, backend, _ = batch
     if not lead and not wrap:
         return _ZERO + _native.call(SAMPLE, *inputs)  # several times faster than np.int64(token)
+    if backend is Cpu and type(inputs[LOGITS_POSITION]) is not np.ndarray:
+        tokens = _native.empty_tensor(lead, 8)
+        _native.call(SAMPLE, *inputs, None, tokens)
+        return tokens
     if type(wrap) is BackToDevice and wrap.device.type == "cuda":
         return wrap(draw_flagged(batch))  # as the kernels would
     tokens = backend.empty(lead, _INT64)

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _runtime
-from ._arrays import FLOAT32, Array, is_tensor, read_logits, to_numpy, view
+from . import _native, _runtime
+from ._arrays import FLOAT32, is_tensor, read_logits, to_numpy, view
 from ._backend import Cpu, gpu_for
 from ._call import present
 from ._numbers import integer, must_be, real
@@ -16,7 +16,10 @@ from ._runtime import CHOOSE
 _SCORINGS = ("softmax", "sigmoid")
 _pack_router = struct.Struct("qqqqd").pack  # as in pybind/routing.go
 _SOFTMAX_OF_CHOSEN = _pack_router(0, 1, 1, True, 1.0)
-_INT64, _FLOAT32 = np.dtype(np.int64), np.dtype(np.float32)
+_FLOAT32 = np.dtype(np.float32)
+# Of the values and the indices, as backend.empty and _native.empty_tensor name them.
+_DTYPES: tuple[Any, Any] = _FLOAT32, np.dtype(np.int64)
+_ITEMSIZES = 4, 8
 
 
 def _choose(
@@ -30,24 +33,28 @@ def _choose(
         bias = backend.bias(bias) if on_gpu else _bias_on_host(bias)
         if bias.ndim != 1:
             raise ValueError(must_be("the shape of bias", "[n]", tuple(bias.shape)))
-    if len(shape) > 1 and backend is Cpu:
-        array = array if len(shape) == 2 else array.reshape(-1, shape[-1])
-        if array.strides[0] <= 0:
+    empty, types = backend.empty, _DTYPES
+    if backend is Cpu:
+        array = array if len(shape) < 3 else array.reshape(-1, shape[-1])
+        if type(array) is not np.ndarray:
+            empty, types, wrap = _native.empty_tensor, _ITEMSIZES, None
+        elif array.strides[0] <= 0:
             array = array.copy()
     if k is None:
-        indices = backend.empty(shape[:-1], _INT64)
+        indices = empty(shape[:-1], types[1])
         backend.call(CHOOSE, _runtime.thread_limit, array, format, 1, indices)
-        return None, present(indices, wrap)
+        return None, present(indices, wrap) if types is _DTYPES else indices
     if k < 1:
         raise ValueError(must_be("k", "at least 1", k))
-    k = min(k, shape[-1])
+    if k > shape[-1]:
+        k = shape[-1]
     shape = (*shape[:-1], k)
-    values, indices = backend.empty(shape, _FLOAT32), backend.empty(shape, _INT64)
+    values, indices = empty(shape, types[0]), empty(shape, types[1])
     backend.call(CHOOSE, _runtime.thread_limit, array, format, k, indices, values, router, bias)
     return (wrap(values), wrap(indices)) if wrap else (values, indices)
 
 
-def _bias_on_host(bias: Any) -> Array:
+def _bias_on_host(bias: Any) -> Any:
     array, _, format, _ = read_logits("bias", to_numpy("bias", bias))
     return array if format == FLOAT32 else array.astype(_FLOAT32)
 

@@ -182,6 +182,7 @@ def install(driver_path):
     Tensor.is_cuda = property(lambda tensor: device_of(tensor) is not None)
     Tensor.is_cpu = property(lambda tensor: device_of(tensor) is None)
     Tensor.device = property(lambda tensor: device_of(tensor) or torch.device("cpu"))
+    Tensor.__dlpack_c_exchange_api__ = None  # it would see through the disguise
     Tensor.record_stream = lambda tensor, stream: None
     torch._C._cuda_getCurrentRawStream = lambda index: Session.stream.cuda_stream
     torch.autograd._engine_run_backward, torch.utils.dlpack.to_dlpack = run_backward, to_dlpack

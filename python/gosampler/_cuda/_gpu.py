@@ -10,7 +10,16 @@ import torch
 from torch import Tensor
 
 from .. import _native, _per_row, _runtime
-from .._arrays import AS_PROBS, BFLOAT16, FLOAT16, FLOAT32, MAX_VOCAB, bad_logits_shape, read_logits
+from .._arrays import (
+    AS_PROBS,
+    BFLOAT16,
+    FLOAT16,
+    FLOAT32,
+    MAX_VOCAB,
+    bad_logits_shape,
+    read_logits,
+    view,
+)
 from .._config import DEFAULTS
 from .._numbers import must_be
 from .._per_row import Shape
@@ -117,7 +126,8 @@ class Gpu:
 
     def read_logits(self, name: str, value: Any, as_probs: bool = False) -> Any:
         if not _on_gpu(value) or (format := _FORMATS.get(value.dtype)) is None:
-            return *read_logits(name, value, as_probs)[:3], _as_it_is
+            rows, shape, format, _ = read_logits(name, value, as_probs)
+            return view(name, rows)[0], shape, format, _as_it_is
         shape = tuple(value.shape)
         if not shape or not 0 < shape[-1] <= MAX_VOCAB:
             raise bad_logits_shape(name, shape)
