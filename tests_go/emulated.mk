@@ -19,19 +19,20 @@ else
 qemu = qemu-$(1)
 endif
 
-# $(call emulate,GOARCH,QEMU,CPU,TIER) runs the short tests. They fail unless that CPU gets that tier
-# and gives the results that this one does.
+# $(call emulate,GOARCH,QEMU,CPU,TIER,TESTS) fails unless that CPU gets that tier and gives the results
+# that this one does. The x86 tiers run the other tests natively.
 NATIVE_RESULTS := $(CURDIR)/build/native-results.txt
+PORTABILITY := CPU|Recorded|Known
 AVX2_CPU := Nehalem,+xsave,+avx,+avx2,+fma
 emulate = GOARCH=$(1) CGO_ENABLED=0 go test -count 1 -short -exec '"$(call qemu,$(2))" -cpu $(3)' \
-	./tests_go -skip Fuzz -rapid.checks 250 -tier $(4) -replay "$(NATIVE_RESULTS)"
+	./tests_go -run '$(5)' -skip Fuzz -rapid.checks 250 -tier $(4) -replay "$(NATIVE_RESULTS)"
 
 test-emulated:
 	mkdir -p build
 	go test -count 1 -run AnotherCPU ./tests_go -record "$(NATIVE_RESULTS)"
-	$(call emulate,arm64,aarch64,cortex-a72,neon)
-	$(call emulate,amd64,x86_64,$(AVX2_CPU),avx2)
-	$(call emulate,amd64,x86_64,Nehalem,scalar)
+	$(call emulate,arm64,aarch64,cortex-a72,neon,.)
+	$(call emulate,amd64,x86_64,$(AVX2_CPU),avx2,$(PORTABILITY))
+	$(call emulate,amd64,x86_64,Nehalem,scalar,$(PORTABILITY))
 
 $(QEMU_CACHE):
 	sh tests_go/fetch_qemu.sh $@

@@ -274,6 +274,9 @@ func sharding(f *fuzzing) {
 
 func routing(f *fuzzing) {
 	m := gs.Matrix{Rows: pick(f.choices, 1, 0, 2, 9), Width: f.width()}
+	if m.Width <= 64 { // short rows share vectors
+		m.Rows += pick(f.choices, 0, 16, 35)
+	}
 	m.Stride = m.Width + f.below(3)
 	values := f.values(m.Rows * m.Stride)
 	m.Values = narrow(values, f.below(3))
