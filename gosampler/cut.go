@@ -54,22 +54,33 @@ func (w *Workspace) tiesBefore(token cut) (count int) {
 func (w *Workspace) tiesIn(b int, value float32) bitmap {
 	values := w.view.block(b)
 	ties := *w.view.atLeast(values, value)
-	for i, above := range w.view.atLeast(values, justAbove(value)) {
-		ties[i] &^= above
+	if w.view.tops[b] > value {
+		for i, above := range w.view.atLeast(values, justAbove(value)) {
+			ties[i] &^= above
+		}
 	}
 	return ties
 }
 
-// keptLogits returns the logits of block b, and the floor that just its kept tokens reach.
-func (w *Workspace) keptLogits(b int) (logits *block, floor float32) {
-	logits, floor = w.view.block(b), w.kept.value
-	if tiedTo := w.kept.lastID + 1 - b*blockSize; tiedTo <= 0 {
+// misses reports whether the top of block b shows that the cut keeps none of it.
+func (c cut) misses(b int, top float32) bool { return !c.keeps(cut{top, b * blockSize}) }
+
+// valuesWithin returns the values of block b, and the floor that just those kept by a cut reach.
+func (w *Workspace) valuesWithin(b int, c cut) (values *block, floor float32) {
+	values, floor = w.view.block(b), c.value
+	if tiedTo := c.lastID + 1 - b*blockSize; tiedTo <= 0 {
 		floor = justAbove(floor)
 	} else if tiedTo < blockSize {
-		w.view.marks = w.keptBits(b, w.kept)
-		kernel.Mask(&w.trimmed, logits, &w.view.marks)
-		logits = &w.trimmed
+		w.view.marks = w.keptBits(b, c)
+		kernel.Mask(&w.trimmed, values, &w.view.marks)
+		values = &w.trimmed
 	}
+	return values, floor
+}
+
+// keptLogits returns the logits of block b, and the floor that just its kept tokens reach.
+func (w *Workspace) keptLogits(b int) (logits *block, floor float32) {
+	logits, floor = w.valuesWithin(b, w.kept)
 	if w.view.weights {
 		kernel.Mask(&w.trimmed, logits, w.view.atLeast(logits, floor))
 		return (*block)(w.logitsOf(&w.logs, w.trimmed[:])), -math.MaxFloat32
@@ -77,18 +88,49 @@ func (w *Workspace) keptLogits(b int) (logits *block, floor float32) {
 	return logits, floor
 }
 
-// weighKept sums the weights of the kept tokens, and on request each weight times minus its log2.
-func (w *Workspace) weighKept(withDepth bool) (mass, depth scalar.Mass) {
-	for b := range w.view.blocksAtLeast(max(w.kept.value, w.floorAt(-weightlessDepth))) {
-		logits, floor := w.keptLogits(b)
-		kept := list(logits[:])
-		if floor > -math.MaxFloat32 {
-			kept = kept.between(w.spare[0], floor, posInf)
+// spansWithin yields padded lists of logits, each with the floor that just those kept by a cut reach.
+// They come from the blocks whose top is at least from and less than below.
+func (w *Workspace) spansWithin(c cut, from, below float32) func(yield func([]float32, float32) bool) {
+	return func(yield func([]float32, float32) bool) {
+		v, last := &w.view, c.lastID/blockSize
+		for b, end := range v.runs(max(from, c.value), below) {
+			for b < end {
+				values, floor := w.valuesWithin(b, c)
+				span := list(values[:])
+				if b < last {
+					span = v.extend(values, b, min(end, last))
+				} else if b > last {
+					span = v.extend(values, b, end)
+				}
+				if b += len(span) / blockSize; v.weights {
+					if floor > v.least() {
+						span = span.between(w.spare[0], floor, posInf)
+					}
+					span, floor = w.logitsOf(&w.logs, span.padded()), -math.MaxFloat32
+				}
+				if !yield(span, floor) {
+					return
+				}
+			}
 		}
-		blockMass, blockDepth := kernel.Weigh(kept.padded(), &w.tempering.curve, withDepth)
-		mass, depth = mass.Plus(blockMass, 1), depth.Plus(blockDepth, 1)
+	}
+}
+
+// weighCut sums the weights of the tokens that a cut keeps, and on request each weight times minus
+// its log2.
+func (w *Workspace) weighCut(c cut, withDepth bool) (mass, depth scalar.Mass) {
+	if c != w.everything() {
+		return kernel.Weigh(w.logitsOf(&w.logs, w.gatherKept(c).padded()), &w.tempering.curve, withDepth)
+	}
+	for logits := range w.spansWithin(c, w.floorAt(-weightlessDepth), posInf) {
+		spanMass, spanDepth := kernel.Weigh(logits, &w.tempering.curve, withDepth)
+		mass, depth = mass.Plus(spanMass, 1), depth.Plus(spanDepth, 1)
 	}
 	return mass, depth
+}
+
+func (w *Workspace) weighKept(withDepth bool) (mass, depth scalar.Mass) {
+	return w.weighCut(w.kept, withDepth)
 }
 
 func (w *Workspace) keptCount() (count int) {

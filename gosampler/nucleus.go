@@ -6,16 +6,18 @@ import (
 	"gosampler/kernels/scalar"
 )
 
-// A nucleus is top-p over the whole row. A draw only asks whether its winner is inside, and bounds
-// on the row's mass usually answer that. They tighten as bands of blocks are weighed, highest first.
+// A nucleus is a top-p whose boundary has not been looked for. A draw only asks whether its winner is
+// inside, and estimates of the mass usually answer that. They tighten as bands of blocks are
+// added, highest first.
 type nucleus struct {
 	share     float64
+	among     cut       // the tokens that it is a share of
 	tempering tempering // that top-p judges by; a later step may change the row's
 
-	weighed scalar.Mass // of the blocks whose top reaches edge
-	edge    float32
-	depth   float64 // minus the score at edge
-	most    float64 // a bound on the mass of the row
+	banded   float64 // the estimate for the blocks whose top reaches edge
+	unbanded float64 // a bound on that for the others
+	edge     float32
+	depth    float64 // minus the score at edge
 }
 
 const (
@@ -26,59 +28,82 @@ const (
 	weightlessDepth = 38
 )
 
-func newNucleus(share float64, tempering tempering) nucleus {
-	return nucleus{share: share, tempering: tempering, edge: posInf, depth: firstBand - bandWidth, most: math.Inf(1)}
+func newNucleus(share float64, among cut, tempering tempering) nucleus {
+	return nucleus{
+		share: share, among: among, tempering: tempering,
+		unbanded: math.MaxFloat32, edge: posInf, depth: firstBand - bandWidth,
+	}
 }
-
-func (n *nucleus) exact() bool { return n.depth >= weightlessDepth }
 
 // swapTempering makes the nucleus's tempering the current one, or undoes that.
 func (w *Workspace) swapTempering() {
 	w.tempering, w.nucleus.tempering = w.nucleus.tempering, w.tempering
 }
 
-// weighBand weighs the blocks down to the given depth.
-func (w *Workspace) weighBand(depth float64) {
-	n, tops := &w.nucleus, list(w.view.tops)
-	edge := w.floorAt(-depth)
-	for b := range w.view.blocksAtLeast(edge) {
-		if tops[b] < n.edge {
-			n.weighed = n.weighed.Plus(w.weigh(w.view.block(b)[:]), 1)
-		}
+// estimate roughly weighs what a cut keeps of the blocks whose top is at least from and less than below.
+func (w *Workspace) estimate(c cut, from, below float32) (sum float64) {
+	for logits, floor := range w.spansWithin(c, from, below) {
+		sum += float64(kernel.Estimate(logits, floor, &w.tempering.curve))
 	}
-	n.edge, n.depth = edge, depth
-	rest := tops.between(w.spare[0], w.view.least(), justBelow(edge))
-	if len(rest) == 0 {
-		n.depth = weightlessDepth
-	}
-	// The margins cover the rounding of each weight, and an exponential that is not quite monotonic.
-	restTops := w.weigh(rest).Float64()*1.001 + float64(len(rest))*scalar.MassUnit
-	n.most = (n.weighed.Float64() + blockSize*restTops) * (1 + 1e-12)
+	return sum
 }
 
-// inNucleus reports whether the tokens ranked above the given one hold less than the share. It
-// agrees with resolveTopP, since its bounds are on the very sums which that makes.
+func (w *Workspace) addBand() {
+	n := &w.nucleus
+	n.depth += bandWidth
+	edge := w.floorAt(-n.depth)
+	n.banded += w.estimate(n.among, edge, n.edge)
+	n.edge, n.unbanded = edge, 0
+	if tops := list(w.view.tops).between(w.spare[0], n.among.value, justBelow(edge)); len(tops) > 0 {
+		n.unbanded = blockSize * scalar.EstimateMost * (w.weigh(tops).Float64() + float64(len(tops))*scalar.MassUnit)
+	}
+}
+
+// judgeByEstimates says whether the tokens ranked above the given one hold less than the share.
+// Where it is sure it agrees with resolveTopP, since its bounds are on the very sums which that makes.
+func (w *Workspace) judgeByEstimates(token cut) (inside, sure bool) {
+	n := &w.nucleus
+	if w.view.broad(token.value) {
+		w.flatten()
+	}
+	above := w.estimate(cut{token.value, token.lastID - 1}, token.value, posInf)
+	for {
+		// Setting the two parts against each other keeps the doubt small when the share is near 1.
+		// The largest token weighs 1, so the slack also covers the rounding of each weight.
+		const doubt = scalar.EstimateMost / scalar.EstimateLeast
+		rest, slack := n.banded-above, 2*scalar.EstimateRounding*(n.banded+above)
+		switch {
+		case (1-n.share)*(above+slack)*doubt < n.share*(rest-slack):
+			return true, true
+		case (1-n.share)*(above-slack) > n.share*(rest+n.unbanded+slack)*doubt:
+			return false, true
+		case n.unbanded <= slack || n.depth >= weightlessDepth:
+			return false, false
+		}
+		w.addBand()
+	}
+}
+
+// inNucleus reports whether the tokens ranked above the given one hold less than the share.
 func (w *Workspace) inNucleus(token cut) bool {
 	if w.minimum.keeps(token) {
 		return true
 	}
-	n := &w.nucleus
 	w.swapTempering()
 	defer w.swapTempering()
-	values := w.gather(token.value)
-	through, each := w.weigh(values), w.weighOne(token.value)
-	ties := len(values.between(w.spare[0], token.value, token.value))
-	if ties > 1 {
-		ties -= w.tiesBefore(token)
+	if inside, sure := w.judgeByEstimates(token); sure {
+		return inside
 	}
-	above := through.Plus(each, -ties).Float64()
-	for above >= n.share*max(through.Float64(), n.weighed.Float64()) {
-		if n.exact() || above >= n.share*n.most {
-			return false
-		}
-		w.weighBand(n.depth + bandWidth)
+	above, _ := w.weighCut(cut{token.value, token.lastID - 1}, false)
+	total, _ := w.weighCut(w.nucleus.among, false)
+	return above.Float64() < w.nucleus.share*total.Float64()
+}
+
+// flatten flattens the view. That moves the tops, so the bands start again.
+func (w *Workspace) flatten() {
+	if n := &w.nucleus; w.view.flatten() {
+		*n = newNucleus(n.share, n.among, n.tempering)
 	}
-	return true
 }
 
 // resolveTopP turns a pending top-p into a cut.
@@ -90,14 +115,19 @@ func (w *Workspace) resolveTopP() {
 	n := &w.nucleus
 	w.swapTempering()
 	defer w.swapTempering()
-	w.weighBand(weightlessDepth)
-	total := n.weighed.Float64()
-	// Even a whole row of tokens this deep would fit, with room for rounding, in what top-p removes.
-	// The boundary usually lies much higher, among far fewer tokens.
-	deepest := -ln((1 - n.share) * total / float64(4*w.view.source.Len()))
-	values := w.gather(w.floorAt(-min(likelyDepth, deepest)))
-	if deepest > likelyDepth && w.weigh(values).Float64() < n.share*total {
-		values = w.gather(w.floorAt(-deepest))
+	mass, _ := w.weighCut(n.among, false)
+	total := mass.Float64()
+	var values list
+	if n.among != w.everything() {
+		values = w.gatherKept(n.among)
+	} else {
+		// Even a whole row of tokens this deep would fit, with room for rounding, in what top-p
+		// removes. The boundary usually lies much higher, among far fewer tokens.
+		deepest := -ln((1 - n.share) * total / float64(4*w.view.source.Len()))
+		values = w.gather(w.floorAt(-min(likelyDepth, deepest)))
+		if deepest > likelyDepth && w.weigh(values).Float64() < n.share*total {
+			values = w.gather(w.floorAt(-deepest))
+		}
 	}
 	w.tighten(w.cutAt(w.findBoundary(values, byMass, n.share*total)))
 }

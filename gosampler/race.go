@@ -49,21 +49,42 @@ func (w *Workspace) runRace(noise noise) int {
 	r := race{noise: noise, best: math.Inf(-1)}
 	// The favourite sets a mark that rules most blocks out.
 	r.enter(w.view.argmax, 0, noise.lead(w.view.argmax/blockSize))
-	tops := w.logitsOf(&w.topLogs, list(w.view.tops).padded())
+	tops, best := w.logitsOf(&w.topLogs, list(w.view.tops).padded()), 0
+	w.entrants = resize(w.entrants, len(w.view.tops))[:0]
 	for b := range w.view.blocksAtLeast(w.kept.value) {
-		lead := noise.lead(b)
-		if w.tempering.score(tops[b])+lead.luckBound() > r.best {
-			w.raceBlock(&r, b, lead)
+		if bound := w.tempering.score(tops[b]) + noise.lead(b).luckBound(); bound > r.best {
+			if w.entrants = append(w.entrants, entrant{b, bound}); bound > w.entrants[best].bound {
+				best = len(w.entrants) - 1
+			}
+		}
+	}
+	// The most promising block goes first, and usually rules out the rest.
+	if best > 0 {
+		w.entrants[0], w.entrants[best] = w.entrants[best], w.entrants[0]
+	}
+	for _, e := range w.entrants {
+		if e.bound > r.best && !w.kept.misses(e.block, w.view.tops[e.block]) {
+			w.raceBlock(&r, e.block, noise.lead(e.block))
 		}
 	}
 	return r.winner
 }
 
+// An entrant is a block that may hold the winner, with a bound on its results.
+type entrant struct {
+	block int
+	bound float64
+}
+
 func (w *Workspace) raceBlock(r *race, b int, lead lead) {
 	logits, floor := w.keptLogits(b)
+	leader := b*blockSize + lead.place
+	if logits[lead.place] >= floor && leader != r.winner {
+		r.enter(leader, w.tempering.score(logits[lead.place]), lead)
+	}
 	hopeful := float32(w.tempering.logitAt(r.best - lead.luckBound()))
 	for i := range setBits(w.view.atLeast(logits, max(floor, hopeful))[:]) {
-		if id := b*blockSize + i; id != r.winner {
+		if id := b*blockSize + i; id != r.winner && id != leader {
 			r.enter(id, w.tempering.score(logits[i]), lead)
 		}
 	}
@@ -72,6 +93,9 @@ func (w *Workspace) raceBlock(r *race, b int, lead lead) {
 // draw picks a token of the filtered row. A winner outside a pending top-p takes all tokens ranked
 // below it out too, and the same clocks run again among the rest.
 func (w *Workspace) draw(noise noise) int {
+	if w.pendingTopP {
+		w.approachNucleus()
+	}
 	for {
 		id := w.runRace(noise)
 		if !w.pendingTopP {

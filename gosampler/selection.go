@@ -38,13 +38,22 @@ func (w *Workspace) gather(floor float32) list {
 		w.gathered = w.gathered.between(w.gathered, floor, posInf)
 	} else {
 		all, n := w.gathered[:cap(w.gathered)], 0
-		for b := range w.view.blocksAtLeast(floor) {
-			n += kernel.Between(all[n:], w.view.block(b)[:], floor, posInf)
+		for b, end := range w.view.runs(floor, posInf) {
+			for b < end {
+				span := w.view.extend(w.view.block(b), b, end)
+				n += kernel.Between(all[n:], span, floor, posInf)
+				b += len(span) / blockSize
+			}
 		}
 		w.gathered = all[:n]
 	}
 	w.gatheredFloor = floor
 	return w.gathered
+}
+
+// fewGathered reports whether the values that a cut keeps are at hand, in a short list.
+func (w *Workspace) fewGathered(c cut) bool {
+	return c.value >= w.gatheredFloor && len(w.gathered) <= max(w.view.source.Len()/32, blockSize)
 }
 
 // gatherKept lists the values that a cut keeps.
@@ -111,24 +120,25 @@ func choosePivot(values list) float32 {
 	return max(min(a, b), min(max(a, b), c))
 }
 
-// rank finds the k-th largest value, or the smallest if fewer than k can be drawn.
+// rank finds the k-th largest value, or the least that can be drawn if fewer than k can.
 func (w *Workspace) rank(k int) boundary {
-	k, least := min(k, w.view.source.Len()), w.view.least()
-	// Each of the k blocks with the highest tops holds a value at least as large as its top, unless
-	// an edit lowered it; then more blocks are tried.
-	blocks := k
+	k = min(k, w.view.source.Len())
+	reach := k
 	if w.view.edits.any() {
-		blocks += k/4 + 2
+		reach += k/4 + 2
 	}
-	for ; ; blocks *= 4 {
-		tops := list(w.view.tops).between(w.spare[1], least, posInf)
-		values := w.gather(w.findBoundary(tops, byCount, float64(blocks)).value)
-		if len(values) < k && blocks < len(tops) {
-			continue
+	for ; ; reach *= 4 {
+		// The values at the floor are left out of the list, since most of a row may tie there.
+		floor := w.guessFloor(reach)
+		if w.view.edits.any() && k > probedBlocks && w.view.broad(floor) {
+			w.flatten()
 		}
-		if len(values) < k {
-			values = w.gather(least)
+		above := w.gather(justAbove(floor))
+		if len(above) >= k {
+			return w.findBoundary(above, byCount, float64(k))
 		}
-		return w.findBoundary(values, byCount, float64(k))
+		if at := (boundary{floor, k - len(above), allTies}); floor == w.view.least() || w.cutAt(at).lastID != allTies {
+			return at
+		}
 	}
 }

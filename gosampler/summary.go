@@ -1,6 +1,7 @@
 package gosampler
 
 import (
+	"math/bits"
 	"slices"
 
 	"gosampler/kernels/scalar"
@@ -157,7 +158,39 @@ func (v *view) markBlocksAtLeast(floor float32) []uint64 {
 
 func (v *view) firstBlockAtLeast(floor float32) int { return firstSet(v.markBlocksAtLeast(floor)) }
 
+// broad reports whether most blocks may hold a value that reaches floor.
+func (v *view) broad(floor float32) bool {
+	count := 0
+	for _, word := range v.markBlocksAtLeast(floor) {
+		count += bits.OnesCount64(word)
+	}
+	return 2*count > len(v.tops)
+}
+
 // blocksAtLeast yields the blocks whose top reaches a finite floor, in order. Such loops cannot nest.
 func (v *view) blocksAtLeast(floor float32) func(yield func(int) bool) {
 	return setBits(v.markBlocksAtLeast(floor))
+}
+
+// runs yields the start and the end of each run of blocks whose top reaches a finite floor, and stays
+// below ceiling unless that is +Inf. As with blocksAtLeast, such loops cannot nest.
+func (v *view) runs(floor, ceiling float32) func(yield func(start, end int) bool) {
+	return func(yield func(start, end int) bool) {
+		words, groups := v.markBlocksAtLeast(floor), v.topBlocks()
+		for g := 0; ceiling < posInf && g < len(groups); g++ {
+			for i, high := range v.atLeast(&groups[g], ceiling) {
+				v.topBits[g][i] &^= high
+			}
+		}
+		for w, word := range words {
+			for word != 0 {
+				start := bits.TrailingZeros64(word)
+				word += 1 << start // the carry clears the run
+				if !yield(w*64+start, w*64+bits.TrailingZeros64(word)) {
+					return
+				}
+				word &= word - 1
+			}
+		}
+	}
 }

@@ -22,11 +22,8 @@ var minP = step{
 func withSlack(p float64) float64 { return p - float64(4e-6*p*(1-p)) }
 
 func keepNucleus(w *Workspace, row *Row) {
-	share := withSlack(row.Config.TopP)
-	if w.kept == w.everything() {
-		w.nucleus, w.pendingTopP = newNucleus(share, w.tempering), true
-		return
+	w.nucleus, w.pendingTopP = newNucleus(withSlack(row.Config.TopP), w.kept, w.tempering), true
+	if w.fewGathered(w.kept) {
+		w.resolveTopP()
 	}
-	left := w.gatherKept(w.kept)
-	w.tighten(w.cutAt(w.findBoundary(left, byMass, share*w.weigh(left).Float64())))
 }

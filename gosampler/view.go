@@ -43,20 +43,26 @@ type view struct {
 	// logReference, unless it is 0, makes blocks open as the logarithms of probabilities over it.
 	logReference float32
 
-	edited   []block // the blocks that have been edited so far
-	slots    []int32 // for each block, 1 + its place in edited, or 0; empty if nothing edits the row
-	halfTops []uint16
-	halves   scalar.HalfBlock
-	tail     block
-	widened  block
-	topBits  []bitmap
-	marks    bitmap
+	// flat says that edited holds all blocks, in order.
+	flat        bool
+	spareBlocks []block
+	edited      []block // the blocks that have been edited so far
+	slots       []int32 // for each block, 1 + its place in edited, or 0; empty if nothing edits the row
+	halfTops    []uint16
+	halves      scalar.HalfBlock
+	tail        block
+	widened     *block // apart, so that it is aligned
+	topBits     []bitmap
+	marks       bitmap
 }
 
 // attach prepares block for a valid row. It reads only the row's last, partial block.
 func (v *view) attach(row *Row) {
 	v.source, v.weights = row.Logits, row.Logits.weights
-	v.logReference, v.infinite, v.slots = 0, false, v.slots[:0]
+	v.logReference, v.infinite, v.flat, v.slots = 0, false, false, v.slots[:0]
+	if v.widened == nil {
+		v.widened = new(block)
+	}
 	if v.edits.load(row); v.edits.any() {
 		v.forgetEdited()
 	}
@@ -110,8 +116,8 @@ func (v *view) raw(b int) *block {
 	case start+blockSize <= len(v.source.floats):
 		return (*block)(v.source.floats[start:])
 	case start+blockSize <= len(v.source.halves):
-		v.widen(&v.widened, (*scalar.HalfBlock)(v.source.halves[start:]))
-		return &v.widened
+		v.widen(v.widened, (*scalar.HalfBlock)(v.source.halves[start:]))
+		return v.widened
 	}
 	return &v.tail
 }
@@ -126,11 +132,63 @@ func (v *view) block(b int) *block {
 		return v.raw(b)
 	}
 	if e := &v.edits; v.slots[b] == 0 && v.logReference == 0 && !e.shiftsIn(b) {
-		kernel.Mask(&v.widened, v.raw(b), &e.allowed[b]) // as cheap to redo as to keep
-		return &v.widened
+		kernel.Mask(v.widened, v.raw(b), &e.allowed[b]) // as cheap to redo as to keep
+		return v.widened
 	}
 	return v.own(b)
 }
+
+// extend adds to the values of block b those of the next blocks before end that follow them in
+// memory, up to what any kernel takes. That spares calls.
+func (v *view) extend(values *block, b, end int) []float32 {
+	end = min(end, b+scalar.MaxEstimated/blockSize)
+	if v.flat {
+		return reinterpret[float32](v.edited[b:end])
+	}
+	end, next := min(end, len(v.source.floats)/blockSize), b
+	if v.pristine() {
+		next = end
+	}
+	for next < end && !v.changes(next) {
+		next++
+	}
+	if next <= b {
+		return values[:]
+	}
+	return v.source.floats[b*blockSize : next*blockSize]
+}
+
+// flatten writes out a row that is edited or widened, and makes its tops exact. That pays if most
+// of it is going to be opened several times. It reports whether there was anything to do.
+func (v *view) flatten() bool {
+	if v.flat || v.source.format == formatFloat32 && v.pristine() {
+		return false
+	}
+	if v.pristine() {
+		v.forgetEdited()
+	}
+	flat := resize(v.spareBlocks, len(v.tops))
+	for b, top := range v.tops {
+		switch {
+		case top == scalar.NegInf:
+			flat[b] = emptyBlock
+		case v.slots[b] > 0 || v.logReference != 0:
+			flat[b] = *v.own(b)
+		default:
+			v.edits.apply(&flat[b], v.raw(b), b)
+		}
+		v.slots[b] = int32(b + 1)
+		if b%flattenedTogether == flattenedTogether-1 || b == len(flat)-1 {
+			start := b - b%flattenedTogether
+			kernel.Summarize(v.tops[start:], flat[start:b+1], false)
+		}
+	}
+	v.edited, v.spareBlocks, v.flat = flat, v.edited, true
+	return true
+}
+
+// This many blocks stay in the nearest cache.
+const flattenedTogether = 16
 
 // own returns the edited values of block b in a copy, which lasts and may be changed.
 func (v *view) own(b int) *block {

@@ -22,6 +22,7 @@ type Workspace struct {
 	excluded    int     // how many tokens XTC removed
 	unadapted   []block // the probabilities before adaptive-p
 
+	entrants            []entrant
 	logs, topLogs       []float32
 	single              [scalar.ListAlign]float32
 	trimmed, outputTail block

@@ -237,7 +237,10 @@ func TestBetween(t *testing.T) {
 
 func TestCurves(t *testing.T) {
 	eachTrial(t, func(t trial) {
-		list := t.floats(scalar.ListAlign * (1 + t.IntN(200)))
+		list := t.floats(scalar.ListAlign * (1 + t.IntN(400)>>t.IntN(8)))
+		if t.IntN(8) == 0 { // the largest sums
+			clear(list)
+		}
 		curve := t.curve(list)
 		withDepth := t.IntN(2) == 0
 		mass, depth := t.tier.Weigh(list, curve, withDepth)
@@ -256,6 +259,29 @@ func TestCurves(t *testing.T) {
 		t.tier.LogRatio(got[:], src[:], ref)
 		scalar.LogRatio(want[:], src[:], ref)
 		sameBits(t.T, "log", got[:], want[:])
+	})
+}
+
+// Every tier, the twin too, must keep the promise that top-p relies on.
+func TestEstimateBoundsTheMass(t *testing.T) {
+	eachTrial(t, func(t trial) {
+		list := t.floats(scalar.ListAlign * (1 + t.IntN(scalar.MaxEstimated/scalar.ListAlign)>>t.IntN(8)))
+		if t.IntN(3) == 0 { // errors cannot cancel
+			for i, x := 1, list[0]-t.Float32(); i < len(list); i++ {
+				list[i] = x
+			}
+		}
+		curve, floor := t.curve(list), max(list[t.IntN(len(list))], -math.MaxFloat32)
+		kept := make([]float32, len(list)+scalar.ListAlign)
+		mass, _ := scalar.Weigh(kept[:scalar.Between(kept, list, floor, posInf)], curve, false)
+		got, twin := float64(t.tier.Estimate(list, floor, curve)), float64(scalar.Estimate(list, floor, curve))
+		if math.Abs(got-twin) > scalar.EstimateRounding/2*twin {
+			t.Fatalf("got %v, and the twin %v", got, twin)
+		}
+		exact, grain := mass.Float64(), float64(len(list))*scalar.MassUnit
+		if twin < scalar.EstimateLeast*exact-grain || twin > scalar.EstimateMost*exact+grain {
+			t.Fatalf("estimated %v as %v", exact, twin)
+		}
 	})
 }
 

@@ -22,6 +22,7 @@ func BenchmarkKernels(b *testing.B) {
 			"Between":      func() { tier.Between(dst, src[:], -10, 0) },
 			"Weigh":        func() { tier.Weigh(src[:], curve, false) },
 			"WeighDepth":   func() { tier.Weigh(src[:], curve, true) },
+			"Estimate":     func() { tier.Estimate(src[:], -10, curve) },
 			"Exp":          func() { tier.Exp((*scalar.Block)(dst), &src, -10, curve, 1) },
 			"Scale":        func() { tier.Scale((*scalar.Block)(dst), &src, -10, curve) },
 			"WidenFloat16": func() { tier.WidenFloat16((*scalar.Block)(dst), halves) },

@@ -67,7 +67,8 @@ func maskInts(chosen laneMask) ints { return chosen.ToInt32x8() }
 func loadQuads(p unsafe.Pointer, stride int) floats { return twoQuads(p, stride) }
 func zip(x, y ints) (lo, hi ints)                   { return x.InterleaveLoGrouped(y), x.InterleaveHiGrouped(y) }
 
-func foldMax(x floats) archsimd.Float32x4    { return x.GetLo().Max(x.GetHi()) }
-func foldSum(x ints) archsimd.Int32x4        { return x.GetLo().Add(x.GetHi()) }
-func foldHalfMax(x halves) archsimd.Uint16x8 { return x.GetLo().Max(x.GetHi()) }
-func foldIntMax(x ints) archsimd.Int32x4     { return x.GetLo().Max(x.GetHi()) }
+func foldMax(x floats) archsimd.Float32x4      { return x.GetLo().Max(x.GetHi()) }
+func foldFloatSum(x floats) archsimd.Float32x4 { return x.GetLo().Add(x.GetHi()) }
+func foldSum(x ints) archsimd.Int32x4          { return x.GetLo().Add(x.GetHi()) }
+func foldHalfMax(x halves) archsimd.Uint16x8   { return x.GetLo().Max(x.GetHi()) }
+func foldIntMax(x ints) archsimd.Int32x4       { return x.GetLo().Max(x.GetHi()) }

@@ -26,6 +26,7 @@ var Kernels = scalar.Set{
 	AtLeast:       atLeast,
 	Between:       between,
 	Weigh:         weigh,
+	Estimate:      estimate,
 	Exp:           exp,
 	Scale:         scale,
 	Add:           add,

@@ -67,6 +67,11 @@ func foldMax(x floats) archsimd.Float32x4 {
 	return y.GetLo().Max(y.GetHi())
 }
 
+func foldFloatSum(x floats) archsimd.Float32x4 {
+	y := x.GetLo().Add(x.GetHi())
+	return y.GetLo().Add(y.GetHi())
+}
+
 func foldSum(x ints) archsimd.Int32x4 {
 	y := x.GetLo().Add(x.GetHi())
 	return y.GetLo().Add(y.GetHi())

@@ -39,6 +39,11 @@ func largestFloatBits(four archsimd.Float32x4) int32 {
 	return int32(four.ToBits().GetElem(0))
 }
 
+func floatSumBits(four archsimd.Float32x4) uint32 {
+	four = four.Add(four.ToBits().PermuteScalars(2, 3, 0, 1).BitsToFloat32())
+	return four.Add(four.ToBits().PermuteScalars(1, 0, 3, 2).BitsToFloat32()).ToBits().GetElem(0)
+}
+
 func largestHalf(eight archsimd.Uint16x8) uint16 {
 	eight = eight.Max(eight.AsInt32x4().PermuteScalars(2, 3, 0, 1).AsUint16x8())
 	eight = eight.Max(eight.AsInt32x4().PermuteScalars(1, 0, 3, 2).AsUint16x8())

@@ -39,27 +39,62 @@ func timesPower(x, rounded floats) floats {
 	return fromBits(intBits(x).Add(intBits(rounded).ShiftAllLeft(23)))
 }
 
+// A lane of 32 bits holds the sum of this many terms of a Mass.
+const termsPerLane = 256
+
 func weigh(src []float32, curve *scalar.Curve, withDepth bool) (mass, depth scalar.Mass) {
-	gain, shift, slope := splat(curve.Gain), splat(curve.Shift), splat(curve.Slope)
 	for in := listVectors(src); len(in) > 0; {
-		part := in[:min(len(in), perBlock)]
-		in = in[len(part):]
-		var coarse, fine, depthCoarse, depthFine ints
-		for i := 1; i < len(part); i += 2 {
-			y := load(&part[i-1]).MulAdd(gain, shift).Mul(slope).Max(load(&minExponent))
-			z := load(&part[i]).MulAdd(gain, shift).Mul(slope).Max(load(&minExponent))
-			p, q := powersOfTwo(y, z)
-			coarse, fine = addTerms(coarse, fine, p, q)
-			if withDepth {
-				depthCoarse, depthFine = addTerms(depthCoarse, depthFine, floats{}.Sub(y).Mul(p), floats{}.Sub(z).Mul(q))
-			}
-		}
-		if mass = mass.Plus(massOf(coarse, fine, len(part)), 1); withDepth {
-			depth = depth.Plus(massOf(depthCoarse, depthFine, len(part)), 1)
+		part := in[:min(len(in), termsPerLane)]
+		if in = in[len(part):]; withDepth {
+			partMass, partDepth := weighPartWithDepth(part, curve)
+			mass, depth = mass.Plus(partMass, 1), depth.Plus(partDepth, 1)
+		} else {
+			mass = mass.Plus(weighPart(part, curve), 1)
 		}
 	}
 	leave()
 	return mass, depth
+}
+
+func exponents(src *[lanes]float32, gain, shift, slope floats) floats {
+	return load(src).MulAdd(gain, shift).Mul(slope).Max(load(&minExponent))
+}
+
+// weighPart is a pipeline: each turn sums one pair of vectors, raises the next and loads a third.
+// The CPU does not look far enough ahead to overlap those by itself.
+func weighPart(in [][lanes]float32, curve *scalar.Curve) scalar.Mass {
+	gain, shift, slope := splat(curve.Gain), splat(curve.Shift), splat(curve.Slope)
+	var coarse, fine ints
+	var p, q floats
+	y, z := exponents(&in[0], gain, shift, slope), exponents(&in[1], gain, shift, slope)
+	for rest := in[2:]; len(rest) >= 2; rest = rest[2:] {
+		coarse, fine = addTerms(coarse, fine, p, q)
+		p, q = powersOfTwo(y, z)
+		y, z = exponents(&rest[0], gain, shift, slope), exponents(&rest[1], gain, shift, slope)
+	}
+	coarse, fine = addTerms(coarse, fine, p, q)
+	p, q = powersOfTwo(y, z)
+	coarse, fine = addTerms(coarse, fine, p, q)
+	return massOf(coarse, fine, len(in)+2)
+}
+
+// weighPartWithDepth is apart because its sums would crowd the registers of weighPart.
+func weighPartWithDepth(in [][lanes]float32, curve *scalar.Curve) (mass, depth scalar.Mass) {
+	gain, shift, slope := splat(curve.Gain), splat(curve.Shift), splat(curve.Slope)
+	var coarse, fine, depthCoarse, depthFine ints
+	var p, q, pDepth, qDepth floats
+	y, z := exponents(&in[0], gain, shift, slope), exponents(&in[1], gain, shift, slope)
+	for next := 2; ; next += 2 {
+		coarse, fine = addTerms(coarse, fine, p, q)
+		depthCoarse, depthFine = addTerms(depthCoarse, depthFine, pDepth.Mul(p), qDepth.Mul(q))
+		if next > len(in) {
+			return massOf(coarse, fine, next), massOf(depthCoarse, depthFine, next)
+		}
+		pDepth, qDepth = floats{}.Sub(y), floats{}.Sub(z)
+		if p, q = powersOfTwo(y, z); next < len(in) {
+			y, z = exponents(&in[next], gain, shift, slope), exponents(&in[next+1], gain, shift, slope)
+		}
+	}
 }
 
 // addTerms adds two vectors to the lanes of a Mass, with the magic numbers still in them.
@@ -69,13 +104,34 @@ func addTerms(coarse, fine ints, p, q floats) (ints, ints) {
 	return coarse.Add(intBits(m).Add(intBits(n))), fine.Add(intBits(p.Add(both.Sub(m))).Add(intBits(q.Add(both.Sub(n)))))
 }
 
-// massOf takes the sums of at most a block, which fit 32 bits once the magic numbers are off.
-func massOf(coarse, fine ints, vectors int) scalar.Mass {
-	count := uint32(vectors * lanes)
-	return scalar.Mass{
-		Coarse: int64(sumLanes(coarse) - int32(count*scalar.CoarseMagicBits)),
-		Fine:   int64(sumLanes(fine) - int32(count*scalar.FineMagicBits)),
+// massOf takes the magic numbers off the lanes, and sums long ones in halves, lest they overflow.
+func massOf(coarse, fine ints, terms int) scalar.Mass {
+	coarse = coarse.Sub(splatInt(int32(uint32(terms) * scalar.CoarseMagicBits)))
+	fine = fine.Sub(splatInt(int32(uint32(terms) * scalar.FineMagicBits)))
+	if terms*lanes < 2*termsPerLane {
+		return scalar.Mass{Coarse: int64(sumLanes(coarse)), Fine: int64(sumLanes(fine))}
 	}
+	low := splatInt(0xffff)
+	return scalar.Mass{
+		Coarse: int64(sumLanes(coarse.ShiftAllRight(16)))<<16 + int64(sumLanes(coarse.And(low))),
+		Fine:   int64(sumLanes(fine.ShiftAllRight(16)))<<16 + int64(sumLanes(fine.And(low))),
+	}
+}
+
+func estimate(src []float32, floor float32, curve *scalar.Curve) float32 {
+	kept, gain, shift := splat(floor), splat(curve.Gain), splat(curve.Shift)
+	least, one := splat(1<<23), splat(127<<23)
+	slope := splat(curve.Slope).Mul(least)
+	var even, odd floats
+	for in := listVectors(src); len(in) >= 2; in = in[2:] {
+		w, x := load(&in[0]), load(&in[1])
+		y, z := w.MulAdd(gain, shift).MulAdd(slope, one), x.MulAdd(gain, shift).MulAdd(slope, one)
+		even = even.Add(fromBits(y.Max(least).ConvertToInt32()).Masked(w.GreaterEqual(kept)))
+		odd = odd.Add(fromBits(z.Max(least).ConvertToInt32()).Masked(x.GreaterEqual(kept)))
+	}
+	sum := floatSumBits(foldFloatSum(even.Add(odd)))
+	leave()
+	return math.Float32frombits(sum)
 }
 
 func exp(dst, src *scalar.Block, floor float32, curve *scalar.Curve, factor float32) {

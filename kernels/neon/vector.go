@@ -90,10 +90,15 @@ type nanWatch = floats
 func watch(seen nanWatch, w, x, y, z floats) nanWatch { return seen.Max(w.Max(x).Max(y.Max(z))) }
 func sawNaN(seen nanWatch) bool                       { return laneBits(seen.NotEqual(seen)) != 0 }
 
-func foldMax(x floats) floats     { return x }
-func foldHalfMax(x halves) halves { return x }
+func foldMax(x floats) floats      { return x }
+func foldFloatSum(x floats) floats { return x }
+func foldHalfMax(x halves) halves  { return x }
 
 func largestFloatBits(four floats) int32 { return int32(math.Float32bits(four.ReduceMax())) }
 func largestHalf(eight halves) uint16    { return eight.ReduceMax() }
 func largestLane(x ints) int32           { return x.ReduceMax() }
 func sumLanes(x ints) int32              { return x.ReduceSum() }
+
+func floatSumBits(four floats) uint32 {
+	return math.Float32bits(four.GetElem(0) + four.GetElem(1) + four.GetElem(2) + four.GetElem(3))
+}

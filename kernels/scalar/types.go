@@ -1,4 +1,5 @@
-// Package scalar defines every kernel in plain Go. The vector tiers must give the same bits.
+// Package scalar defines every kernel in plain Go. The vector tiers must give the same bits, except
+// that Estimate may add its terms in any order.
 //
 // Each rounding is spelled out, because Go fuses a*b + c on some architectures and not on others.
 package scalar
@@ -40,6 +41,7 @@ type Set struct {
 	AtLeast       func(dst *Bitmap, src *Block, floor float32)
 	Between       func(dst, src []float32, lo, hi float32) int
 	Weigh         func(src []float32, curve *Curve, withDepth bool) (mass, depth Mass)
+	Estimate      func(src []float32, floor float32, curve *Curve) float32
 	Exp           func(dst, src *Block, floor float32, curve *Curve, factor float32)
 	Scale         func(dst, src *Block, floor float32, curve *Curve)
 	Add           func(values, addends *Block)
@@ -65,6 +67,7 @@ var Kernels = Set{
 	AtLeast:       AtLeast,
 	Between:       Between,
 	Weigh:         Weigh,
+	Estimate:      Estimate,
 	Exp:           Exp,
 	Scale:         Scale,
 	Add:           Add,

@@ -46,6 +46,28 @@ func (m *Mass) add(term float32) {
 	m.Fine += int64(math.Float32bits(fine)) - FineMagicBits
 }
 
+// What Estimate takes and promises.
+const (
+	MaxEstimated = 16 * BlockSize
+	// Its term for a weight lies between these multiples of it, give or take MassUnit.
+	EstimateLeast, EstimateMost = 0.9999, 1.0616
+	// EstimateRounding bounds the relative error of adding the terms.
+	EstimateRounding = 1e-4
+)
+
+// Estimate roughly sums the weights of the values that reach floor, of at most MaxEstimated.
+// Written into the bits of a float32, an exponent gives the chord between two powers of two.
+func Estimate(src []float32, floor float32, curve *Curve) float32 {
+	sum := 0.0
+	for _, x := range src {
+		if x >= floor {
+			bits := fma(fma(x, curve.Gain, curve.Shift), curve.Slope*(1<<23), 127<<23)
+			sum += float64(math.Float32frombits(uint32(max(bits, 1<<23))))
+		}
+	}
+	return float32(sum)
+}
+
 // Exp writes factor times the weight of each value, or 0 for one below floor or MinExponent.
 // dst may be src.
 func Exp(dst, src *Block, floor float32, curve *Curve, factor float32) {
