@@ -145,7 +145,7 @@ func (l *indexLayout) head(entry, n int) *int32 {
 	return &l.heads[hash%uint64(len(l.heads))]
 }
 
-// banRepeats is the function of that name, by way of the chains.
+// banRepeats is that of edits, by way of the chains.
 func (x HistoryIndex) banRepeats(allowed []uint64, n int) {
 	l := x.layout()
 	next := int(*l.stored)

@@ -72,7 +72,7 @@ func (s *shard) packedMask() []uint32 {
 		}
 	}
 	if n := whole.Config.NoRepeatNgramSize; n > 0 {
-		banRepeats(s.wholeMask, s.view.edits.withoutPadding(whole.History, s.vocab), n)
+		s.view.edits.banRepeats(s.wholeMask, whole.History, s.vocab, n)
 	}
 	s.mask = resize(s.mask, (width+63)/64)
 	from, shift := s.wholeMask[s.start/64:], s.start%64
