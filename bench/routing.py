@@ -42,6 +42,18 @@ def deepseek_routers() -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
     ), stock
 
 
+def hard_rows() -> list[tuple[str, Any, int]]:
+    """The shapes on which selection comes off worst."""
+    masked = torch.randn(512, 256).index_fill(1, torch.arange(5, 256), -torch.inf)
+    return [
+        ("all equal", torch.full((512, 256), 0.1), 8),
+        ("5 unmasked", masked, 50),
+        ("bfloat16", torch.randn(128, 5000).bfloat16(), 8),
+        ("float64", torch.randn(32, 32_000, dtype=torch.float64), 8),
+        ("ascending", torch.arange(1000.0).repeat(128, 1), 1000),
+    ]
+
+
 def run() -> None:
     torch.manual_seed(0)
     print_header("Microseconds per call", ["job", "gosampler", "peer", "ratio"])
@@ -78,3 +90,6 @@ def run() -> None:
     for inputs in list(logits), [logits], *short:
         job = f"argmax of {' x '.join(map(str, inputs[0].shape))}, against numpy"
         compare(job, inputs, gs.argmax, partial(np.argmax, axis=-1))
+    for kind, matrix, k in hard_rows():
+        job = f"topk of {' x '.join(map(str, matrix.shape))}, {kind}, k = {k}, against torch"
+        compare(job, [matrix], partial(gs.topk, k=k), partial(torch.topk, k=k))

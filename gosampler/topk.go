@@ -96,7 +96,7 @@ func (c choice) run() error {
 
 // band returns how many rows are best kept together.
 func (c *choice) band() int {
-	if c.isShort() {
+	if c.scores.Width <= scalar.MaxColumns {
 		return scalar.RowsTogether
 	}
 	return 1
@@ -128,6 +128,7 @@ type chooser struct {
 	groupScores         []float32
 	biases              []float32 // the router's, once for each row of a chunk
 	bestTwo             [][2]int32
+	fetched             uint32 // keeps the compiler from dropping the reads of fetch
 	keptGroups          []int64
 }
 
@@ -185,7 +186,11 @@ func (w *Workspace) choose(c *choice, lo, hi int) {
 func (w *Workspace) readChunk(m *Matrix, lo, hi int) []float32 {
 	size, dense := (hi-lo)*m.Width, m.Stride == m.Width
 	if dense && m.Values.format == formatFloat32 && lo*m.Width+size+scalar.ListAlign <= m.Values.Len() {
-		return m.Values.floats[lo*m.Width:][:size]
+		raw := m.Values.floats[lo*m.Width:][:size]
+		if m.Width <= scalar.MaxColumns {
+			w.chooser.fetched = fetch(raw)
+		}
+		return raw
 	}
 	raw := withRoom(w.chooser.raw, size)
 	w.chooser.raw = raw
@@ -197,11 +202,28 @@ func (w *Workspace) readChunk(m *Matrix, lo, hi int) []float32 {
 		part, dst := m.rows(row, row+step), raw[(row-lo)*m.Width:cap(raw)]
 		copy(dst, part.floats)
 		for w.view.source.format = part.format; len(part.halves) > 0; dst = dst[blockSize:] {
-			part.halves = part.halves[copy(w.view.halves[:], part.halves):]
-			w.view.widen((*block)(dst), &w.view.halves)
+			src := &w.view.halves
+			if len(part.halves) >= blockSize {
+				src = (*scalar.HalfBlock)(part.halves)
+			} else {
+				copy(src[:], part.halves)
+			}
+			w.view.widen((*block)(dst), src)
+			part.halves = part.halves[min(blockSize, len(part.halves)):]
 		}
 	}
 	return raw
+}
+
+// fetch brings values into the cache in order. The kernels read many rows at once, a pattern that
+// the CPU does not foresee.
+func fetch(values []float32) (touched uint32) {
+	const perLine = 16
+	lines := reinterpret[[4][perLine]uint32](values)
+	for i := range lines {
+		touched |= lines[i][0][0] | lines[i][1][0] | lines[i][2][0] | lines[i][3][0]
+	}
+	return touched
 }
 
 // topK needs room after the rows.
@@ -243,8 +265,10 @@ func (w *Workspace) topKOfLongRow(values []float32, ids []int64, row Logits) {
 	v.attach(&Row{Logits: row})
 	if v.summarize().NaN {
 		for b := range v.tops {
-			v.lowerNaNs(v.own(b))
-			v.settle(b)
+			if *v.atLeast(v.raw(b), scalar.NegInf) != allSet {
+				v.lowerNaNs(v.own(b))
+				v.settle(b)
+			}
 		}
 	}
 	if v.findMax(); v.max > scalar.NegInf && len(ids) == 1 {

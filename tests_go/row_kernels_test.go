@@ -26,7 +26,7 @@ func (t trial) closeRows(n int) []float32 {
 func TestTopKOfCloseValues(t *testing.T) {
 	scratch := new(scalar.TopKScratch)
 	eachTrial(t, func(t trial) {
-		width, rows := 1+t.IntN([]int{16, 130, 600}[t.IntN(3)]), 1+t.IntN(40)
+		width, rows := 1+t.IntN([]int{16, 130, 600, 2000}[t.IntN(4)]), 1+t.IntN(40)
 		src, k := t.closeRows(rows*width+scalar.ListAlign), 1+t.IntN(min(width, scalar.MaxTopK))>>t.IntN(4)
 		got, want := guarded(t.T, make([]int64, rows*k), t.atEnd), make([]int64, rows*k)
 		t.tier.TopK(got, src, width, k, scratch)

@@ -14,8 +14,8 @@ from support import BACKENDS, normal, softmax
 
 @settings(max_examples=400)
 @given(
-    st.sampled_from([1, 2, 8, 17, 60, 256, 1024, 1025, 5000]),
-    st.sampled_from([1, 2, 8, 13, 32, 33, 200, 9999]),
+    st.sampled_from([1, 2, 8, 17, 60, 256, 512, 513, 4096, 4097]),
+    st.sampled_from([1, 2, 8, 13, 64, 65, 200, 9999]),
     st.sampled_from(list(BACKENDS)),
     st.sampled_from([0, 0.1, 0.99, 1]),
     st.integers(0, 999),

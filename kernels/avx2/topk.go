@@ -61,7 +61,7 @@ func rank(ranks, keys *int32, n int) {
 }
 
 func topK(ids []int64, src []float32, width, k int, scratch *scalar.TopKScratch) {
-	if len(ids) >= lanes*k && width <= mostColumns {
+	if len(ids) >= lanes*k && width <= scalar.MaxColumns {
 		topKByColumns(ids, src, width, k, scratch)
 	} else {
 		topKByRows(ids, src, width, k, scratch)
@@ -133,9 +133,9 @@ func findCandidates(rows []scalar.TopKRow, width, k, groups int) {
 			kth = kth.Add(loadInts(&row.Candidates[0], g).Masked(loadInts(&row.Ranks[0], g).Equal(splatInt(int32(k - 1)))))
 		}
 		floor := sumLanes(kth)
-		if row.Count = collect(row, 0, width, floor, math.MaxInt32, width); row.Count > groups {
+		if row.Count = collect(row, 0, width, floor, math.MaxInt32, mostCandidates+1); row.Count > groups {
 			// Of the values that tie with the floor, only the first can be chosen.
-			row.Count = collect(row, 0, width, floor+1, math.MaxInt32, width)
+			row.Count = collect(row, 0, width, floor+1, math.MaxInt32, mostCandidates+1)
 			row.Count = min(collect(row, row.Count, width, floor, floor, k), max(row.Count, k))
 		}
 	}
@@ -166,7 +166,7 @@ func place(best []int64, ranks, ids []int32, order *[256]int32) {
 }
 
 func bestTwo(keys [][2]int32, src []float32, width int, scratch *scalar.TopKScratch) {
-	for ; len(keys) >= lanes && width <= mostColumns; keys, src = keys[lanes:], src[lanes*width:] {
+	for ; len(keys) >= lanes && width <= scalar.MaxColumns; keys, src = keys[lanes:], src[lanes*width:] {
 		bestTwoByColumns((*[lanes][2]int32)(keys), src, width, scratch)
 	}
 	last, absent := (width-1)&^(lanes-1), splatInt(math.MinInt32)

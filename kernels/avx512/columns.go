@@ -12,9 +12,6 @@ import (
 	"gosampler/kernels/scalar"
 )
 
-// The columns of wider rows would not stay in the first-level cache.
-const mostColumns = scalar.MaxTopKWidth / 2
-
 // A column holds one key of each row.
 type column = [lanes]int32
 
@@ -28,7 +25,7 @@ func loadColumn(c *column) ints { return loadInts(&c[0], 0) }
 // number, inverted so that the lowest wins a tie. It returns the rows that may have lost by that.
 func storeColumns(columns []column, src []float32, width int, tag int32) (rounded laneMask) {
 	quads := unsafe.Slice((*[4]column)(unsafe.Pointer(&columns[0])), (width+3)/4)
-	values, stride := unsafe.Pointer(&src[:lanes*width+3][0]), 4*width
+	values, stride := unsafe.Pointer(&src[:lanes*width+8][0]), 4*width
 	tags, next := splatInt(tag), splatInt(min(tag, 1))
 	var number, used ints
 	for i := range quads {
@@ -84,9 +81,11 @@ func topKByColumns(ids []int64, src []float32, width, k int, scratch *scalar.Top
 				fifth.StoreArray(&columns[k])
 			}
 		}
-		doubtful := laneSet(0)
-		for place, tags := 0, splatInt(tag); place < k; place++ {
-			doubtful |= laneBits(loadColumn(&columns[place]).Or(tags).Equal(loadColumn(&columns[place+1]).Or(tags)))
+		// No finite value shares the high bits of -Inf or NaN.
+		doubtful, tags, negInf := laneSet(0), splatInt(tag), keysOf(splatNegInf())
+		for place := range k {
+			key := loadColumn(&columns[place]).Or(tags)
+			doubtful |= laneBits(key.Equal(loadColumn(&columns[place+1]).Or(tags)).And(key.Greater(negInf)))
 		}
 		storePlaces(best, columns[:k], tag)
 		for doubtful &= rounded; doubtful != 0; doubtful &= doubtful - 1 {

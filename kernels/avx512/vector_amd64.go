@@ -19,8 +19,9 @@ func (s *laneSets) at(vector int) laneSet        { return s[vector] }
 
 func laneBits(chosen laneMask) laneSet { return chosen.ToBits() }
 
-func twoQuads(p unsafe.Pointer, stride int) (x archsimd.Float32x8) {
-	return x.SetLo(archsimd.LoadFloat32x4Array((*[4]float32)(p))).SetHi(archsimd.LoadFloat32x4Array((*[4]float32)(unsafe.Add(p, stride))))
+// twoQuads also reads the four values after the first quad, which saves an instruction.
+func twoQuads(p unsafe.Pointer, stride int) archsimd.Float32x8 {
+	return archsimd.LoadFloat32x8Array((*[8]float32)(p)).SetHi(archsimd.LoadFloat32x4Array((*[4]float32)(unsafe.Add(p, stride))))
 }
 
 // A nanWatch remembers whether any of the vectors shown to it held NaN.

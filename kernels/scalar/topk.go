@@ -5,7 +5,7 @@ import "math"
 // The limits of TopK.
 const (
 	MaxTopK      = 64
-	MaxTopKWidth = 1024
+	MaxTopKWidth = 4096
 )
 
 // NaNKey is below the key of every number.
@@ -23,21 +23,26 @@ func OrderKey(x float32) int32 {
 // KeyValue inverts OrderKey.
 func KeyValue(key int32) float32 { return math.Float32frombits(uint32(key ^ key>>31&math.MaxInt32)) }
 
-// RowsTogether is the most rows that a kernel takes at a time. Multiples of it waste no work.
-const RowsTogether = 16
+// The kernels take up to RowsTogether rows of up to MaxColumns at a time, and multiples of that waste
+// no work. Wider ones would not stay in the first-level cache.
+const (
+	RowsTogether = 16
+	MaxColumns   = 512
+)
 
 // TopKScratch is the working memory of TopK and BestTwo, for the rows that they take together.
 type TopKScratch struct {
-	Columns [(MaxTopKWidth/2 + 8) * RowsTogether]int32
+	Columns [(MaxColumns + 8) * RowsTogether]int32
 	Rows    [8]TopKRow
 }
 
 // TopKRow is the working memory for one row.
 type TopKRow struct {
-	Keys, Candidates, CandidateIDs [MaxTopKWidth + ListAlign]int32
-	Ranks, Order                   [256]int32
-	Count                          int
-	_                              [56]byte // keeps the next row's vectors within cache lines
+	Keys                     [MaxTopKWidth + ListAlign]int32
+	Candidates, CandidateIDs [4*MaxTopK + ListAlign]int32
+	Ranks, Order             [256]int32
+	Count                    int
+	_                        [56]byte // keeps the next row's vectors within cache lines
 }
 
 // MinArgmaxWidth is the limit of Argmax.
