@@ -41,19 +41,37 @@ SETTINGS: dict[str, dict[str, Any]] = {
 }
 
 
+# The calls that come off worst: the class, batch, V, ids of history and dtype.
+HARD_CALLS = [
+    ("NoRepeatNGramLogitsProcessor", 1, VOCAB, 131_072, torch.float32),
+    ("RepetitionPenaltyLogitsProcessor", 16, 32_000, 512, torch.bfloat16),
+    ("SequenceBiasLogitsProcessor", 256, 128, 16, torch.float32),
+    ("MinPLogitsWarper", 256, 128, 16, torch.float32),
+    ("LogitNormalization", 16, 32_000, 512, torch.bfloat16),
+]
+
+
+def compare_twins(job: str, name: str, ids: Any, scores: list[Any]) -> None:
+    twins = {
+        module.__name__: getattr(module, name)(*CLASSES[name]) for module in (hf, transformers)
+    }
+    own, stock = race({key: (partial(twin, ids), scores) for key, twin in twins.items()}).values()
+    print_row([job, own, stock, stock / own])
+
+
 def processors() -> None:
     scores = list(torch.from_numpy(rows.model_like(8, VOCAB))[:, None])
     ids = torch.from_numpy(rows.generated(rows.GPT2)[1])[None]
     title = f"Microseconds per processor call: V = {VOCAB:,}, batch 1, 2,048 ids"
     print_header(title, ["class", "gosampler", "transformers", "ratio"])
-    for name, arguments in CLASSES.items():
-        twins = {
-            module.__name__: getattr(module, name)(*arguments) for module in (hf, transformers)
-        }
-        own, stock = race(
-            {key: (partial(twin, ids), scores) for key, twin in twins.items()}
-        ).values()
-        print_row([name, own, stock, stock / own])
+    for name in CLASSES:
+        compare_twins(name, name, ids, scores)
+    torch.manual_seed(0)
+    print_header("The same for hard calls", ["call", "gosampler", "transformers", "ratio"])
+    for name, batch, vocab, length, dtype in HARD_CALLS:
+        job = f"{name}, {batch} x {vocab:,}, {str(dtype).removeprefix('torch.')}, {length:,} ids"
+        scores = list(3 * torch.randn(4, batch, vocab, dtype=dtype))
+        compare_twins(job, name, torch.randint(vocab, (batch, length)), scores)
 
 
 class StepClock(transformers.StoppingCriteria):

@@ -90,6 +90,28 @@ def test_editors(step, name, arguments):
     )
 
 
+@pytest.mark.parametrize("n", [1, 2, 3, 5, 9, 30])
+def test_ngrams_of_texts_that_repeat_themselves(n):
+    rng = np.random.default_rng(n)
+    ids = torch.from_numpy(rng.random((200, 40)) < rng.random((200, 1)) ** 3).long()
+    ours, theirs = twins("NoRepeatNGramLogitsProcessor", [n])
+    scores, padded = torch.zeros(200, 3), torch.full((200, 60), -1)
+    padded[:, np.sort(rng.choice(60, 40, replace=False))] = ids
+    want = theirs(ids, scores)
+    assert torch.equal(ours(ids, scores), want) and torch.equal(ours(padded, scores), want)
+
+
+def test_suppressing_follows_the_vocabulary_and_the_tokens():
+    ours = hf.SuppressTokensLogitsProcessor([1, 4])
+
+    def banned(vocab):
+        return ours(None, torch.zeros(1, vocab))[0].nonzero().flatten().tolist()
+
+    assert [banned(vocab) for vocab in (3, 5, 1)] == [[1], [1, 4], []]
+    ours.suppress_tokens = torch.tensor([0])
+    assert banned(1) == [0]
+
+
 def test_normalization(step):
     torch.testing.assert_close(
         hf.LogitNormalization()(*step), step[1].double().log_softmax(-1).float()

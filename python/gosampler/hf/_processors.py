@@ -44,16 +44,18 @@ class NoRepeatNGramLogitsProcessor(Twin, transformers.NoRepeatNGramLogitsProcess
 
 
 class _Suppressor(Twin):
-    _tokens: Tensor | None = None
-    _config: SamplerConfig
+    """A copy and a few stores, which torch does in any dtype with no cost for each row."""
+
+    _cached: tuple[Tensor, tuple[int, torch.device], Tensor] | None = None
 
     def _suppress(self, scores: Tensor, tokens: Tensor, active: bool = True) -> Tensor:
         if not active:
             return scores.clone()
-        if tokens is not self._tokens:
-            ids = tokens[tokens >= 0].long()
-            self._config, self._tokens = SamplerConfig(suppress_tokens=ids.tolist()), tokens
-        return run(APPLY_PENALTIES, scores, self._config)
+        cached, place = self._cached, (scores.shape[1], scores.device)
+        if cached is None or cached[0] is not tokens or cached[1] != place:
+            ids = tokens[(tokens >= 0) & (tokens < scores.shape[1])].long()
+            cached = self._cached = tokens, place, ids.to(scores.device, non_blocking=ids.is_cpu)
+        return scores.index_fill(1, cached[2], -inf)
 
 
 class SuppressTokensLogitsProcessor(_Suppressor, transformers.SuppressTokensLogitsProcessor):
@@ -100,27 +102,29 @@ class _BiasTable:
         self._endings: dict[Ids, dict[int, float]] = defaultdict(dict)
         for sequence, amount in sequence_bias.items():
             self._endings[sequence[:-1]][sequence[-1]] = amount
-        self._lengths = sorted({len(prefix) for prefix in self._endings})
+        self._lengths = sorted({len(prefix) for prefix in self._endings}, reverse=True)
 
     def configs(self, input_ids: Tensor) -> list[SamplerConfig]:
-        tails = input_ids[:, max(input_ids.shape[1] - self._lengths[-1], 0) :].tolist()
-        return [_bias_config(self, self._prefixes(tail)) for tail in tails]
+        tails = input_ids[:, max(input_ids.shape[1] - self._lengths[0], 0) :].tolist()
+        return [_bias_config(self, self._longest_prefix(tuple(tail))) for tail in tails]
 
-    def _prefixes(self, tail: list[int]) -> tuple[Ids, ...]:
-        ends = (tuple(tail[len(tail) - n :]) for n in self._lengths if n <= len(tail))
-        return tuple(end for end in ends if end in self._endings)
+    def _longest_prefix(self, tail: Ids) -> Ids:
+        for n in self._lengths:
+            if n and tail[-n:] in self._endings:
+                return tail[-n:]
+        return ()
 
-    def bias(self, prefixes: tuple[Ids, ...]) -> dict[int, float]:
+    def bias(self, tail: Ids) -> dict[int, float]:
         total: dict[int, Any] = defaultdict(np.float32)
-        for prefix in prefixes:
-            for token, amount in self._endings[prefix].items():
+        for start in range(len(tail), -1, -1):
+            for token, amount in self._endings.get(tail[start:], {}).items():
                 total[token] += np.float32(amount)
         return total
 
 
-@lru_cache(64)
-def _bias_config(table: _BiasTable, prefixes: tuple[Ids, ...]) -> SamplerConfig:
-    return SamplerConfig(logit_bias=table.bias(prefixes))
+@lru_cache(256)
+def _bias_config(table: _BiasTable, tail: Ids) -> SamplerConfig:
+    return SamplerConfig(logit_bias=table.bias(tail))
 
 
 class _SequenceBias(Twin):
