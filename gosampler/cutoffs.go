@@ -16,7 +16,7 @@ var eta = step{
 		w.resolveTopP()
 		mass, mean := w.keptMassAndMean()
 		logEta := ln(row.Config.EtaCutoff)
-		w.cutoff(min(logEta+ln(mass), logEta/2+mean))
+		w.cutoff(min(logEta+ln(mass), float64(logEta/2)+mean))
 	},
 }
 

@@ -32,7 +32,7 @@ func (w *Workspace) guessFloor(count int) float32 {
 	// That bound is loose for many tokens, or where neighbours are alike.
 	if vocab >= leastProbed && (count >= probedBlocks || floor == w.view.least()) {
 		expected := float64(count) * probeSize / float64(vocab)
-		if values, wanted := w.probe(floor), expected+3*math.Sqrt(expected)+2; float64(len(values)) >= wanted {
+		if values, wanted := w.probe(floor), expected+float64(3*math.Sqrt(expected))+2; float64(len(values)) >= wanted {
 			floor = w.findBoundary(values, byCount, wanted).value
 		}
 	}
@@ -67,9 +67,9 @@ func (w *Workspace) approachNucleus() {
 	}
 	// A probe misses the few heaviest tokens, so a large share is measured from the other end.
 	expected := n.banded * probeSize / float64(w.view.source.Len())
-	target := 1.5*n.share*expected + 3*min(expected/probeSize, 1)
+	target := float64(1.5*n.share*expected) + float64(3*min(expected/probeSize, 1))
 	if n.share > 0.5 {
-		target = w.weigh(values).Float64() - 0.6*(1-n.share)*expected
+		target = w.weigh(values).Float64() - float64(0.6*(1-n.share)*expected)
 	}
 	at := w.findBoundary(values, byMass, target)
 	if guess := (cut{at.value, int(float64(w.view.source.Len()) * float64(at.needed) / float64(at.ties))}); w.kept.keeps(guess) {

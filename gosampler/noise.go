@@ -71,5 +71,5 @@ func exponential(u float64) float64 { return -ln(1 - u) }
 
 // luckBound is a cheap number above -ln(clock): the bits of a float64 never overstate its log2.
 func luckBound(clock float64) float64 {
-	return float64(1023<<52-int64(math.Float64bits(clock)))*(math.Ln2/(1<<52)) + 1e-3
+	return float64(float64(1023<<52-int64(math.Float64bits(clock)))*(math.Ln2/(1<<52))) + 1e-3
 }

@@ -55,7 +55,7 @@ func (w *Workspace) addBand() {
 	n.banded += w.estimate(n.among, edge, n.edge)
 	n.edge, n.unbanded = edge, 0
 	if tops := list(w.view.tops).between(w.spare[0], n.among.value, justBelow(edge)); len(tops) > 0 {
-		n.unbanded = blockSize * scalar.EstimateMost * (w.weigh(tops).Float64() + float64(len(tops))*scalar.MassUnit)
+		n.unbanded = blockSize * scalar.EstimateMost * (w.weigh(tops).Float64() + float64(float64(len(tops))*scalar.MassUnit))
 	}
 }
 
@@ -71,7 +71,7 @@ func (w *Workspace) judgeByEstimates(token cut) (inside, sure bool) {
 		// Setting the two parts against each other keeps the doubt small when the share is near 1.
 		// The largest token weighs 1, so the slack also covers the rounding of each weight.
 		const doubt = scalar.EstimateMost / scalar.EstimateLeast
-		rest, slack := n.banded-above, 2*scalar.EstimateRounding*(n.banded+above)
+		rest, slack := n.banded-above, float64(2*scalar.EstimateRounding*(n.banded+above))
 		switch {
 		case (1-n.share)*(above+slack)*doubt < n.share*(rest-slack):
 			return true, true

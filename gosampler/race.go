@@ -32,13 +32,13 @@ func (r *race) enter(id int, score float64, lead lead) {
 	if id%blockSize != lead.place {
 		own = uniform(r.noise.bits(id))
 	}
-	if score+luckBound(lead.uniform*(1./blockSize)+own) > r.best {
+	if score+luckBound(float64(lead.uniform*(1./blockSize))+own) > r.best {
 		r.finish(id, score, lead.uniform, own)
 	}
 }
 
 func (r *race) finish(id int, score, lead, own float64) {
-	clock := exponential(lead)/blockSize + exponential(own)
+	clock := float64(exponential(lead)/blockSize) + exponential(own)
 	if result := score - ln(clock); result > r.best || result == r.best && id < r.winner {
 		r.best, r.winner = result, id
 	}
