@@ -186,8 +186,16 @@ func invertSums(lines []scalar.Line, rows []float32, width int, guard float64) {
 		for i, x := range first {
 			sum, lastSum = sum+float64(x), lastSum+float64(last[i])
 		}
-		lines[r], lines[s] = scalar.Line{Gain: float32(1 / sum)}, scalar.Line{Gain: float32(1 / lastSum)}
+		lines[r], lines[s] = inverseOf(sum), inverseOf(lastSum)
 	}
+}
+
+// inverseOf leaves a row of no weight, which is all NaN, at 0.
+func inverseOf(sum float64) scalar.Line {
+	if sum == 0 {
+		return scalar.Line{}
+	}
+	return scalar.Line{Gain: float32(1 / sum)}
 }
 
 // bestTwoOf needs room after the rows. The keys hold until its next call.

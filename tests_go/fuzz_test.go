@@ -304,6 +304,7 @@ func routing(f *fuzzing) {
 		if f.note([]string{"TopK", "TopKSoftmax", "RouteBatch"}[name], err, ids, weights); err != nil || len(ids) == 0 {
 			continue
 		}
+		f.require(name == 0 || spoilt || slices.Min(weights) >= 0, "a weight is NaN or negative", weights, router)
 		for r, chosen := range slices.Collect(slices.Chunk(ids, len(ids)/m.Rows)) {
 			distinct := slices.Compact(slices.Sorted(slices.Values(chosen)))
 			f.require(len(distinct) == len(chosen) && distinct[0] >= 0 && slices.Max(chosen) < int64(m.Width), "not distinct and in range", chosen, router)

@@ -215,3 +215,12 @@ def test_flashinfers_speculation():
     assert accepted.float().mean() == pytest.approx(0.4, abs=0.05)
     assert emitted([0.5, 0.5], [0.0, 1]).tolist() == [[1, -1]] * DRAWS
     assert (emitted([0.5, 0.5], [0.5, 0.5]) >= 0).all()
+
+
+@pytest.mark.parametrize("scoring", ["softmax", "sigmoid"])
+@pytest.mark.parametrize("renormalize", [True, False])
+@pytest.mark.parametrize("width", [2, 40, 5000])
+def test_a_router_row_of_nan_has_no_weight(array, scoring, renormalize, width):
+    scores = array(np.full((20, width), nan))
+    weights, experts = gs.route(scores, 2, scoring=scoring, renormalize=renormalize)
+    assert weights.tolist() == [[0, 0]] * 20 and experts.tolist() == [[0, 1]] * 20
