@@ -119,7 +119,7 @@ func (w *Workspace) spansWithin(c cut, from, below float32) func(yield func([]fl
 // weighCut sums the weights of the tokens that a cut keeps, and on request each weight times minus
 // its log2.
 func (w *Workspace) weighCut(c cut, withDepth bool) (mass, depth scalar.Mass) {
-	if c != w.everything() {
+	if c != w.everything() || w.fewGathered(c) {
 		return kernel.Weigh(w.logitsOf(&w.logs, w.gatherKept(c).padded()), &w.tempering.curve, withDepth)
 	}
 	for logits := range w.spansWithin(c, w.floorAt(-weightlessDepth), posInf) {

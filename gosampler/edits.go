@@ -71,17 +71,27 @@ func (e *edits) loadPenalties(row *Row) {
 		return
 	}
 	start := windowStart(row.History, config.PenaltyWindow, vocab)
+	split, words := min(max(start, row.PromptLength), len(row.History)), reinterpret[uint64](e.seen)
 	if !config.countsTokens() {
-		markAll(reinterpret[uint64](e.seen), row.History[start:], uint64(vocab))
+		markAll(words, row.History[start:], uint64(vocab))
 		return
 	}
-	split := min(max(start, row.PromptLength), len(row.History))
 	e.ownCounts = resize(e.ownCounts, vocab)
 	e.counts = e.ownCounts
-	if config.RepetitionPenalty != 1 {
-		countAll(reinterpret[uint64](e.seen), e.counts, row.History[start:split], 0)
+	prompt, generated := row.History[start:split], row.History[split:]
+	if config.RepetitionPenalty == 1 {
+		prompt = nil
 	}
-	countAll(reinterpret[uint64](e.seen), e.counts, row.History[split:], 1)
+	if len(generated) < vocab/8 {
+		countAll(words, e.counts, prompt, 0)
+		countAll(words, e.counts, generated, 1)
+		return
+	}
+	// For this many ids, two passes over the counts cost less than keeping the bitmap current.
+	clear(e.counts)
+	countInto(e.counts, generated)
+	e.markCounted(e.counts)
+	markAll(words, prompt, uint64(vocab))
 }
 
 func (e *edits) markCounted(counts []int32) {
@@ -102,6 +112,14 @@ func markAll(words []uint64, ids []int64, vocab uint64) {
 	for _, id := range ids {
 		if uint64(id) < vocab {
 			mark(words, uint64(id))
+		}
+	}
+}
+
+func countInto(counts []int32, ids []int64) {
+	for _, id := range ids {
+		if uint64(id) < uint64(len(counts)) {
+			counts[id]++
 		}
 	}
 }

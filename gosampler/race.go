@@ -49,26 +49,34 @@ func (w *Workspace) runRace(noise noise) int {
 	r := race{noise: noise, best: math.Inf(-1)}
 	// The favourite sets a mark that rules most blocks out.
 	r.enter(w.view.argmax, 0, noise.lead(w.view.argmax/blockSize))
-	tops, best := w.logitsOf(&w.topLogs, list(w.view.tops).padded()), 0
-	w.entrants = resize(w.entrants, len(w.view.tops))[:0]
+	tops, bar := w.logitsOf(&w.topLogs, list(w.view.tops).padded()), r.best
+	w.entrants = resize(w.entrants, len(w.view.tops))
+	waiting := w.entrants[:0]
 	for b := range w.view.blocksAtLeast(w.kept.value) {
 		if bound := w.tempering.score(tops[b]) + noise.lead(b).luckBound(); bound > r.best {
-			if w.entrants = append(w.entrants, entrant{b, bound}); bound > w.entrants[best].bound {
-				best = len(w.entrants) - 1
+			if waiting = append(waiting, entrant{b, bound}); bound > bar {
+				bar = bound
 			}
 		}
 	}
-	// The most promising block goes first, and usually rules out the rest.
-	if best > 0 {
-		w.entrants[0], w.entrants[best] = w.entrants[best], w.entrants[0]
-	}
-	for _, e := range w.entrants {
-		if e.bound > r.best && !w.kept.misses(e.block, w.view.tops[e.block]) {
-			w.raceBlock(&r, e.block, noise.lead(e.block))
+	// The blocks run in heats, the most promising first, whose winner usually rules out the rest.
+	for ; len(waiting) > 0; bar -= heatWidth {
+		later := waiting[:0]
+		for _, e := range waiting {
+			switch {
+			case e.bound <= r.best:
+			case e.bound < bar:
+				later = append(later, e)
+			case !w.kept.misses(e.block, w.view.tops[e.block]):
+				w.raceBlock(&r, e.block, noise.lead(e.block))
+			}
 		}
+		waiting = later
 	}
 	return r.winner
 }
+
+const heatWidth = 2
 
 // An entrant is a block that may hold the winner, with a bound on its results.
 type entrant struct {

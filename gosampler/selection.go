@@ -120,7 +120,7 @@ func choosePivot(values list) float32 {
 	return max(min(a, b), min(max(a, b), c))
 }
 
-// rank finds the k-th largest value, or the least that can be drawn if fewer than k can.
+// rank finds the k-th largest value, or the smallest if fewer than k can be drawn.
 func (w *Workspace) rank(k int) boundary {
 	k = min(k, w.view.source.Len())
 	reach := k
@@ -128,16 +128,16 @@ func (w *Workspace) rank(k int) boundary {
 		reach += k/4 + 2
 	}
 	for ; ; reach *= 4 {
-		// The values at the floor are left out of the list, since most of a row may tie there.
 		floor := w.guessFloor(reach)
-		if w.view.edits.any() && k > probedBlocks && w.view.broad(floor) {
-			w.flatten()
+		if floor == w.view.least() {
+			return w.findBoundary(w.gather(floor), byCount, float64(k))
 		}
+		// The values at the floor are left out of the list, since most of a row may tie there.
 		above := w.gather(justAbove(floor))
 		if len(above) >= k {
 			return w.findBoundary(above, byCount, float64(k))
 		}
-		if at := (boundary{floor, k - len(above), allTies}); floor == w.view.least() || w.cutAt(at).lastID != allTies {
+		if at := (boundary{floor, k - len(above), allTies}); w.cutAt(at).lastID != allTies {
 			return at
 		}
 	}

@@ -12,6 +12,8 @@ import (
 // load reads a valid row once, and returns the reason if it is invalid.
 func (v *view) load(row *Row) error {
 	v.attach(row)
+	// Under a grammar the plain maxima would say little about the allowed tokens.
+	v.masked = len(row.Mask)+len(row.Allowed) > 0 && v.source.format == formatFloat32 && !v.weights
 	if flags := v.summarize(); flags.NaN {
 		return ErrNaN
 	} else if flags.Negative && v.weights {
@@ -20,7 +22,7 @@ func (v *view) load(row *Row) error {
 	if v.weights && row.Config.needsLogits() {
 		v.takeLogs()
 	}
-	v.boundEdits(row.Config.TopK > 0 && row.Config.Temperature > 0)
+	v.boundEdits(row.Config.TopK > 0 && row.Config.Temperature > 0 && !v.masked)
 	if v.findMax(); v.max == posInf {
 		v.keepInfinities()
 	}
@@ -35,7 +37,9 @@ func (v *view) summarize() (flags scalar.Flags) {
 	blocks, whole := blockCount(vocab), vocab/blockSize
 	v.topBits = resize(v.topBits, blockCount(blocks))
 	v.tops = resize(v.tops, len(v.topBits)*blockSize)
-	if v.source.format == formatFloat32 {
+	if v.masked {
+		flags = kernel.SummarizeAllowed(v.tops, reinterpret[block](v.source.floats), v.edits.allowed)
+	} else if v.source.format == formatFloat32 {
 		flags = kernel.Summarize(v.tops, reinterpret[block](v.source.floats), v.weights)
 	} else {
 		inf := uint16(0x7f80)

@@ -32,6 +32,8 @@ type view struct {
 	// tops bounds the values of each block from above. It is exact for a block without edits, and
 	// its capacity is padded with -Inf to whole blocks.
 	tops []float32
+	// masked says that the tops were taken of the allowed tokens only.
+	masked bool
 	// max is the largest value, and argmax its lowest id.
 	max    float32
 	argmax int
@@ -59,7 +61,7 @@ type view struct {
 // attach prepares block for a valid row. It reads only the row's last, partial block.
 func (v *view) attach(row *Row) {
 	v.source, v.weights = row.Logits, row.Logits.weights
-	v.logReference, v.infinite, v.flat, v.slots = 0, false, false, v.slots[:0]
+	v.logReference, v.infinite, v.flat, v.masked, v.slots = 0, false, false, false, v.slots[:0]
 	if v.widened == nil {
 		v.widened = new(block)
 	}
@@ -177,18 +179,13 @@ func (v *view) flatten() bool {
 		default:
 			v.edits.apply(&flat[b], v.raw(b), b)
 		}
-		v.slots[b] = int32(b + 1)
-		if b%flattenedTogether == flattenedTogether-1 || b == len(flat)-1 {
-			start := b - b%flattenedTogether
-			kernel.Summarize(v.tops[start:], flat[start:b+1], false)
+		if v.slots[b] = int32(b + 1); v.edits.shiftsIn(b) || v.edits.bansIn(b) && !v.masked {
+			kernel.Summarize(v.tops[b:], flat[b:b+1], false)
 		}
 	}
 	v.edited, v.spareBlocks, v.flat = flat, v.edited, true
 	return true
 }
-
-// This many blocks stay in the nearest cache.
-const flattenedTogether = 16
 
 // own returns the edited values of block b in a copy, which lasts and may be changed.
 func (v *view) own(b int) *block {

@@ -109,6 +109,14 @@ func TestSummarize(t *testing.T) {
 		if !sameFlags(gotFlags, wantFlags) || !wantFlags.NaN && !slices.Equal(got, want) {
 			t.Fatalf("got %v %v, want %v %v", gotFlags, got, wantFlags, want)
 		}
+		allowed := guarded(t.T, make([]scalar.Bitmap, n), t.atEnd)
+		for range t.IntN(n*scalar.BlockSize) >> t.IntN(9) {
+			allowed[t.IntN(n)][t.IntN(4)] |= 1 << t.IntN(64)
+		}
+		gotFlags, wantFlags = t.tier.SummarizeAllowed(got, cast[scalar.Block](values), allowed), scalar.SummarizeAllowed(want, cast[scalar.Block](values), allowed)
+		if gotFlags != wantFlags || !wantFlags.NaN && !slices.Equal(got, want) {
+			t.Fatalf("of the allowed, got %v %v, want %v %v", gotFlags, got, wantFlags, want)
+		}
 	})
 }
 

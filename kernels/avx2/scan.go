@@ -35,6 +35,26 @@ func summarize(tops []float32, blocks []scalar.Block, findNegative bool) scalar.
 	return flags
 }
 
+func summarizeAllowed(tops []float32, blocks []scalar.Block, allowed []scalar.Bitmap) scalar.Flags {
+	topBits := unsafe.Slice((*int32)(unsafe.Pointer(unsafe.SliceData(tops))), len(tops))[:len(blocks)]
+	var nans nanWatch
+	none := splatNegInf()
+	for b := range blocks {
+		top, in, sets := none, vectorsOf(&blocks[b]), laneSetsOf(&allowed[b])
+		for i := 0; i < perBlock; i += 4 {
+			w, x, y, z := load(&in[i]), load(&in[i+1]), load(&in[i+2]), load(&in[i+3])
+			nans = watch(nans, w, x, y, z)
+			w, x = choose(sets.at(i), w, none), choose(sets.at(i+1), x, none)
+			y, z = choose(sets.at(i+2), y, none), choose(sets.at(i+3), z, none)
+			top = top.Max(w.Max(x).Max(y.Max(z)))
+		}
+		topBits[b] = largestFloatBits(foldMax(top))
+	}
+	flags := scalar.Flags{NaN: sawNaN(nans)}
+	leave()
+	return flags
+}
+
 func summarizeHalf(tops []uint16, blocks []scalar.HalfBlock, inf uint16) scalar.Flags {
 	tops = tops[:len(blocks)]
 	var unsignedMax halves

@@ -14,6 +14,7 @@ import (
 // These constants are loaded where they are used: in variables they would push sums out of the registers.
 var (
 	roundMagic, minExponent = filled(scalar.RoundMagic), filled(scalar.MinExponent)
+	noExponent              = filled(scalar.NegInf)
 	coarseMagic, bothMagics = filled(scalar.CoarseMagic), filled(scalar.CoarseMagic + scalar.FineMagic)
 	exp0, exp1, exp2        = filled(1), filled(scalar.Exp1), filled(scalar.Exp2)
 	exp3, exp4, exp5        = filled(scalar.Exp3), filled(scalar.Exp4), filled(scalar.Exp5)
@@ -136,17 +137,25 @@ func estimate(src []float32, floor float32, curve *scalar.Curve) float32 {
 	return math.Float32frombits(sum)
 }
 
+// keptExponents gives -Inf for the values below floor.
+func keptExponents(src *[lanes]float32, floor, gain, shift, slope floats) floats {
+	x := load(src)
+	return x.MulAdd(gain, shift).Mul(slope).IfElse(x.GreaterEqual(floor), load(&noExponent))
+}
+
+// exp is a pipeline as weighPart is. Its last turn loads the first pair again, and does not use it.
 func exp(dst, src *scalar.Block, floor float32, curve *scalar.Curve, factor float32) {
 	out, in := vectorsOf(dst), vectorsOf(src)
 	kept, times := splat(floor), splat(factor)
 	gain, shift, slope := splat(curve.Gain), splat(curve.Shift), splat(curve.Slope)
-	least := load(&minExponent)
+	y, z := keptExponents(&in[0], kept, gain, shift, slope), keptExponents(&in[1], kept, gain, shift, slope)
 	for i := 0; i < perBlock; i += 2 {
-		w, x := load(&in[i]), load(&in[i+1])
-		y, z := w.MulAdd(gain, shift).Mul(slope), x.MulAdd(gain, shift).Mul(slope)
+		least, next := load(&minExponent), (i+2)&(perBlock-2)
 		p, q := powersOfTwo(y.Max(least), z.Max(least))
-		p.Masked(w.GreaterEqual(kept).And(y.GreaterEqual(least))).Mul(times).StoreArray(&out[i])
-		q.Masked(x.GreaterEqual(kept).And(z.GreaterEqual(least))).Mul(times).StoreArray(&out[i+1])
+		p, q = p.Masked(y.GreaterEqual(least)), q.Masked(z.GreaterEqual(least))
+		y, z = keptExponents(&in[next], kept, gain, shift, slope), keptExponents(&in[next+1], kept, gain, shift, slope)
+		p.Mul(times).StoreArray(&out[i])
+		q.Mul(times).StoreArray(&out[i+1])
 	}
 	leave()
 }

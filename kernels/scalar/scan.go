@@ -22,6 +22,18 @@ func Summarize(tops []float32, blocks []Block, findNegative bool) (flags Flags) 
 	return flags
 }
 
+// SummarizeAllowed is Summarize with the maxima of the allowed values only. It notices NaN among
+// all, and does not look for negative values.
+func SummarizeAllowed(tops []float32, blocks []Block, allowed []Bitmap) Flags {
+	flags := Summarize(tops, blocks, false)
+	for b := range blocks {
+		var masked [1]Block
+		Mask(&masked[0], &blocks[b], &allowed[b])
+		Summarize(tops[b:], masked[:], false)
+	}
+	return flags
+}
+
 // SummarizeHalf is Summarize on the bit patterns of a 16-bit format whose +Inf is inf.
 // It always notices negative values.
 func SummarizeHalf(tops []uint16, blocks []HalfBlock, inf uint16) Flags {

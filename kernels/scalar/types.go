@@ -29,54 +29,56 @@ type Bitmap = [BlockSize / 64]uint64
 // Set is one tier's implementation of the kernels. Its fields are documented on the functions of
 // this package that have the same names.
 type Set struct {
-	Name          string
-	Summarize     func(tops []float32, blocks []Block, findNegative bool) Flags
-	SummarizeHalf func(tops []uint16, blocks []HalfBlock, inf uint16) Flags
-	WidenFloat16  func(dst *Block, src *HalfBlock)
-	WidenBFloat16 func(dst *Block, src *HalfBlock)
-	PackBools     func(dst []Bitmap, src [][BlockSize]uint8)
-	Mask          func(dst, src *Block, allowed *Bitmap)
-	Penalize      func(values *Block, seen *Bitmap, counts *[BlockSize]int32, by *Penalties)
-	Clamp         func(dst, src *Block, limit float32)
-	AtLeast       func(dst *Bitmap, src *Block, floor float32)
-	Between       func(dst, src []float32, lo, hi float32) int
-	Weigh         func(src []float32, curve *Curve, withDepth bool) (mass, depth Mass)
-	Estimate      func(src []float32, floor float32, curve *Curve) float32
-	Exp           func(dst, src *Block, floor float32, curve *Curve, factor float32)
-	Scale         func(dst, src *Block, floor float32, curve *Curve)
-	Add           func(values, addends *Block)
-	MapRows       func(dst, src []float32, width int, lines []Line)
-	BestTwo       func(keys [][2]int32, src []float32, width int, s *TopKScratch)
-	Sigmoid       func(values *Block)
-	Argmax        func(ids []int64, src []float32, width, stride int)
-	TopK          func(ids []int64, src []float32, width, k int, s *TopKScratch)
-	LogRatio      func(dst, src []float32, ref float32)
+	Name             string
+	Summarize        func(tops []float32, blocks []Block, findNegative bool) Flags
+	SummarizeAllowed func(tops []float32, blocks []Block, allowed []Bitmap) Flags
+	SummarizeHalf    func(tops []uint16, blocks []HalfBlock, inf uint16) Flags
+	WidenFloat16     func(dst *Block, src *HalfBlock)
+	WidenBFloat16    func(dst *Block, src *HalfBlock)
+	PackBools        func(dst []Bitmap, src [][BlockSize]uint8)
+	Mask             func(dst, src *Block, allowed *Bitmap)
+	Penalize         func(values *Block, seen *Bitmap, counts *[BlockSize]int32, by *Penalties)
+	Clamp            func(dst, src *Block, limit float32)
+	AtLeast          func(dst *Bitmap, src *Block, floor float32)
+	Between          func(dst, src []float32, lo, hi float32) int
+	Weigh            func(src []float32, curve *Curve, withDepth bool) (mass, depth Mass)
+	Estimate         func(src []float32, floor float32, curve *Curve) float32
+	Exp              func(dst, src *Block, floor float32, curve *Curve, factor float32)
+	Scale            func(dst, src *Block, floor float32, curve *Curve)
+	Add              func(values, addends *Block)
+	MapRows          func(dst, src []float32, width int, lines []Line)
+	BestTwo          func(keys [][2]int32, src []float32, width int, s *TopKScratch)
+	Sigmoid          func(values *Block)
+	Argmax           func(ids []int64, src []float32, width, stride int)
+	TopK             func(ids []int64, src []float32, width, k int, s *TopKScratch)
+	LogRatio         func(dst, src []float32, ref float32)
 }
 
 // Kernels is the plain-Go tier.
 var Kernels = Set{
-	Name:          "scalar",
-	Summarize:     Summarize,
-	SummarizeHalf: SummarizeHalf,
-	WidenFloat16:  WidenFloat16,
-	WidenBFloat16: WidenBFloat16,
-	PackBools:     PackBools,
-	Mask:          Mask,
-	Penalize:      Penalize,
-	Clamp:         Clamp,
-	AtLeast:       AtLeast,
-	Between:       Between,
-	Weigh:         Weigh,
-	Estimate:      Estimate,
-	Exp:           Exp,
-	Scale:         Scale,
-	Add:           Add,
-	MapRows:       MapRows,
-	BestTwo:       BestTwo,
-	Sigmoid:       Sigmoid,
-	Argmax:        Argmax,
-	TopK:          TopK,
-	LogRatio:      LogRatio,
+	Name:             "scalar",
+	Summarize:        Summarize,
+	SummarizeAllowed: SummarizeAllowed,
+	SummarizeHalf:    SummarizeHalf,
+	WidenFloat16:     WidenFloat16,
+	WidenBFloat16:    WidenBFloat16,
+	PackBools:        PackBools,
+	Mask:             Mask,
+	Penalize:         Penalize,
+	Clamp:            Clamp,
+	AtLeast:          AtLeast,
+	Between:          Between,
+	Weigh:            Weigh,
+	Estimate:         Estimate,
+	Exp:              Exp,
+	Scale:            Scale,
+	Add:              Add,
+	MapRows:          MapRows,
+	BestTwo:          BestTwo,
+	Sigmoid:          Sigmoid,
+	Argmax:           Argmax,
+	TopK:             TopK,
+	LogRatio:         LogRatio,
 }
 
 // Flags is what a summary noticed besides the maxima. Negative means nothing when NaN is set.
