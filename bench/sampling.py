@@ -45,16 +45,14 @@ def beside_peers(batches: list[Floats]) -> Timings:
     tensors = [torch.from_numpy(batch) for batch in batches]
     timings = {}
     for name, job in JOBS.items():
-        contenders: dict[str, Contender] = {
-            "read": (np.max, batches),
-            "gosampler": ours(CONFIGS[name], batches),
-            "numpy": (peers.with_numpy(job), batches),
-            "transformers": (peers.with_transformers(job), tensors),
-            "torch": (peers.with_torch(job), tensors),
-        }
-        if peers.HAS_LLAMA:
-            contenders["llama.cpp"] = peers.with_llama_cpp(job, batches[0].shape[1]), batches
-        timings[name] = race(contenders)
+        timings[name] = race(
+            {
+                "read": (np.max, batches),
+                "gosampler": ours(CONFIGS[name], batches),
+                "transformers": (peers.with_transformers(job), tensors),
+                **peers.samplers(job, batches),
+            }
+        )
     return timings
 
 
@@ -96,8 +94,8 @@ def sizes() -> None:
 
 
 def inputs() -> None:
+    """Print what penalties add, and what a call costs by itself."""
     floats = list(rows.model_like(8, VOCAB))
-    tensors = [torch.from_numpy(row) for row in floats]
     rng = np.random.default_rng(0)
     text = rows.generated(rows.GPT2)[1]
     penalties: dict[str, Any] = {
@@ -105,20 +103,6 @@ def inputs() -> None:
         "presence_penalty": 0.1,
         "frequency_penalty": 0.1,
     }
-    cases: dict[str, tuple[Sequence[Any], dict[str, Any]]] = {
-        "numpy float32": (floats, {}),
-        "numpy float16": ([row.astype(np.float16) for row in floats], {}),
-        "torch float32": (tensors, {}),
-        "torch float16": ([row.half() for row in tensors], {}),
-        "torch bfloat16": ([row.bfloat16() for row in tensors], {}),
-        "mask allowing half": (floats, {"mask": rng.random(VOCAB) < 0.5}),
-        "mask allowing 1%": (floats, {"mask": rng.random(VOCAB) < 0.01}),
-    }
-    print_header(f"Other inputs, in float32 reads: V = {VOCAB:,}, batch 1", ["input", *JOBS])
-    for case, (logits, arguments) in cases.items():
-        jobs = {k: ours(c, logits, **arguments) for k, c in CONFIGS.items()}
-        times = race({"read": (np.max, floats), **jobs})
-        print_row([case, *(times[name] / times["read"] for name in JOBS)])
 
     print_header("Reads that three penalties over 2,048 ids add", ["history", *JOBS])
     for case, ids in {"GPT-2's own text": text, "random": rng.integers(0, VOCAB, 2048)}.items():
@@ -133,7 +117,7 @@ def inputs() -> None:
             added.append((times["with"] - times["without"]) / times["read"])
         print_row([case, *added])
 
-    tiny = {"numpy": floats[0][:8], "torch": tensors[0][:8]}
+    tiny = {"numpy": floats[0][:8], "torch": torch.from_numpy(floats[0][:8])}
     print_header("Microseconds per call on 8 logits", ["input", *JOBS])
     for case, row in tiny.items():
         print_row([case, *race({k: ours(c, [row]) for k, c in CONFIGS.items()}).values()])
