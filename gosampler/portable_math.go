@@ -7,10 +7,13 @@ import "math"
 
 // ln returns the natural logarithm of a positive, finite x.
 func ln(x float64) float64 {
-	mantissa, exponent := math.Frexp(x)
-	if mantissa < math.Sqrt2/2 {
-		mantissa, exponent = 2*mantissa, exponent-1
+	bits, exponent := int64(math.Float64bits(x)), int64(0)
+	if x < 0x1p-1022 {
+		bits, exponent = int64(math.Float64bits(x*0x1p52)), -52
 	}
+	// The mantissa is brought between 1/sqrt(2) and sqrt(2) with no branch, which would be a coin toss.
+	halvings := (bits - int64(math.Float64bits(math.Sqrt2/2))) >> 52
+	mantissa, exponent := math.Float64frombits(uint64(bits-halvings<<52)), exponent+halvings
 	s := (mantissa - 1) / (mantissa + 1)
 	q := float64(s * s)
 	series := 0.0
