@@ -5,6 +5,8 @@
 
 #include "dlpack.h"
 
+#include <stdlib.h>
+
 enum { DL_CPU = 1, DL_INT = 0, DL_UINT = 1, DL_FLOAT = 2, DL_BFLOAT = 4 };
 
 PyTypeObject *gs_tensor_type;

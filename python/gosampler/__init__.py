@@ -19,6 +19,7 @@ from ._sampler import Sampler
 from ._sampling import apply_penalties, filter_logits, probs, sample, sample_probs
 from ._stages import Stage
 from ._tokenizer import GgufTokenizer, TokenType
+from ._torch_compile import exempt_from_tracing as _exempt_from_tracing
 from ._verify import Verdict, verify, verify_probs, verify_tree
 
 __all__ = [
@@ -58,6 +59,8 @@ __all__ = [
     "verify_probs",
     "verify_tree",
 ]
+
+_exempt_from_tracing()
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -149,10 +149,10 @@ def _to_float32(name: str, array: Array, as_probs: bool) -> Array:
     if as_probs and array.itemsize > 4:
         # Weights may be of any size, and a power of two brings them into range exactly.
         largest = np.abs(array).max(-1, keepdims=True, where=np.isfinite(array), initial=0)
-        with np.errstate(under="ignore"):
+        with np.errstate(all="ignore"):
             array = np.ldexp(array.astype(np.float64), 64 - np.frexp(largest)[1])
     try:
-        with np.errstate(over="raise", under="ignore"):
+        with np.errstate(all="ignore", over="raise"):
             return array.astype(np.float32, order="C")
     except FloatingPointError:
         # A huge negative number stands for a ban, but a positive one would tie at +inf.

@@ -26,6 +26,20 @@ def real(name: str, value: Any) -> float:
         raise ValueError(must_be(name, "within the range of a float", value)) from None
 
 
+def flag(name: str, value: Any) -> bool:
+    try:
+        return bool(value)
+    except (RuntimeError, ValueError):  # from an array
+        raise TypeError(must_be(name, "True or False", value)) from None
+
+
+def choice(name: str, value: Any, choices: tuple[str, ...]) -> int:
+    """Return the place of value among the choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(must_be(name, f"one of {choices}", value))
+    return choices.index(value)
+
+
 def _integer_between(name: str, value: Any, lowest: int, end: int, allowed: str) -> int:
     value = _plain(value)
     if isinstance(value, bool) or not isinstance(value, int):

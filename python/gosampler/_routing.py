@@ -10,7 +10,7 @@ from . import _native, _runtime
 from ._arrays import FLOAT32, is_tensor, read_logits, to_numpy, view
 from ._backend import Cpu, gpu_for
 from ._call import present
-from ._numbers import integer, must_be, real
+from ._numbers import choice, integer, must_be, real
 from ._runtime import CHOOSE
 
 _SCORINGS = ("softmax", "sigmoid")
@@ -149,14 +149,11 @@ def route(
     >>> route([0.0, 0.0, 0.0], 1, scoring="sigmoid", bias=[0, 0, 1], renormalize=False)
     (array([0.5], dtype=float32), array([2]))
     """
-    if scoring not in _SCORINGS:
-        raise ValueError(must_be("scoring", f"one of {_SCORINGS}", scoring))
+    rule = choice("scoring", scoring, _SCORINGS)
     if not isinstance(renormalize, bool | np.bool_):
         raise TypeError(must_be("renormalize", "True or False", renormalize))
     groups = integer("num_groups", num_groups), integer("topk_groups", topk_groups)
-    router = _pack_router(
-        _SCORINGS.index(scoring), *groups, bool(renormalize), real("scale", scale)
-    )
+    router = _pack_router(rule, *groups, bool(renormalize), real("scale", scale))
     weights, indices = _choose("scores", scores, integer("k", k), router, bias)
     if getattr(scores, "requires_grad", False):
         return _differentiable_weights(scores, indices, scoring, renormalize, scale), indices

@@ -14,7 +14,7 @@ from ._call import describe_texts, draw
 from ._config import BOUNDED_PENALTY_WINDOW, SamplerConfig
 from ._details import SampleDetails, draw_detailed
 from ._exclusive import Exclusive
-from ._numbers import must_be, unsigned
+from ._numbers import flag, must_be, unsigned
 from ._residence import Residence
 from ._settings import Configs, config_per_row, per_row_count
 from ._texts import Entry, Texts
@@ -54,7 +54,7 @@ class Sampler:
         **fields: Any,
     ) -> None:
         self._exclusive, self._residence = Exclusive("Sampler"), Residence()
-        self._bounded_native = bool(bounded_native)
+        self._bounded_native = flag("bounded_native", bounded_native)
         count = per_row_count(config, fields)
         configs, own_seeds = config_per_row(config, fields, 1 if count is None else count)
         # The config of every row, or None if each has its own.

@@ -10,7 +10,7 @@ from . import _per_row
 from ._arrays import Array
 from ._backend import Cpu, gpu_for
 from ._call import LOGITS_POSITION, Batch, describe, is_valid, present_all
-from ._numbers import must_be
+from ._numbers import choice, flag, must_be
 from ._runtime import VERIFY
 from ._settings import Configs, Settings, pack_settings
 
@@ -135,8 +135,7 @@ def judge(batch: Batch, draft: Draft, method: str, logprobs: bool) -> Verdict:
     target_shape = tuple(inputs[LOGITS_POSITION].shape)
     if len(target_shape) not in (2, 3) or not target_shape[-2]:
         raise ValueError(must_be("the target's shape", "[B, n+1, V] or [n+1, V]", target_shape))
-    if method not in _METHODS:
-        raise ValueError(must_be("method", f"one of {_METHODS}", method))
+    rule, logprobs = choice("method", method, _METHODS), flag("logprobs", logprobs)
     places = target_shape[-2]
     drafts, parents, lengths = _drafts(backend, draft, lead, places - 1)
     *distribution, _owner = _distribution(backend, draft, lead, places - 1)
@@ -150,7 +149,7 @@ def judge(batch: Batch, draft: Draft, method: str, logprobs: bool) -> Verdict:
     raw = backend.empty(tokens.shape, np.float32) if logprobs else None
     # The positions are those of pybind/speculation.go.
     backend.call(
-        VERIFY, *inputs, drawn, tokens, raw, None, None, None, places, _METHODS.index(method),
+        VERIFY, *inputs, drawn, tokens, raw, None, None, None, places, rule,
         drafts, parents, *distribution, accepted, next_offset, nodes, lengths,
     )  # fmt: skip
     path = nodes[..., :-1].copy() if backend is Cpu else nodes[..., :-1].contiguous()
