@@ -1,6 +1,7 @@
-"""gosampler.flashinfer, gosampler.hf, explain and the benchmark."""
+"""gosampler.flashinfer, gosampler.hf, explain, the manual and the benchmark."""
 
 import copy
+import re
 import runpy
 from pathlib import Path
 
@@ -108,10 +109,20 @@ def test_hf_generate(transformers):
     assert ours.logprobs.is_cuda and (ours.logprobs <= 0).all()
 
 
+def in_checkout(path):
+    if not (found := Path(__file__).parent.parent / path).exists():
+        pytest.skip(f"{path} is not beside the tests")
+    return found
+
+
+def test_the_manuals_examples_with_their_graphs():
+    blocks = re.findall(r"```py\n(.*?)```", in_checkout("docs/cuda.md").read_text(), re.DOTALL)
+    exec("\n".join(blocks), names := {})
+    assert names["tokens"].is_cuda
+
+
 def test_the_benchmark_runs(capsys):
-    script = Path(__file__).parent.parent / "bench/gpu.py"
-    if not script.exists():
-        pytest.skip("bench/ is not beside the tests")
+    script = in_checkout("bench/gpu.py")
     runpy.run_path(str(script))["run"](vocab=300, batches=[2], calls=2, rotated_bytes=9000)
     assert capsys.readouterr().out.count("| top-k 50, top-p 0.9 |") == 2
 

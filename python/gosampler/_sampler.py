@@ -13,12 +13,13 @@ from ._backend import Cpu, gpu_for
 from ._call import describe_texts, draw
 from ._config import BOUNDED_PENALTY_WINDOW, SamplerConfig
 from ._details import SampleDetails, draw_detailed
+from ._draft import Draft
 from ._exclusive import Exclusive
 from ._numbers import flag, must_be, unsigned
 from ._residence import Residence
 from ._settings import Configs, config_per_row, per_row_count
 from ._texts import Entry, Texts
-from ._verify import Draft, Verdict, judge
+from ._verify import Verdict, judge
 
 _FORMAT_VERSION = 1
 _NO_IDS = np.zeros(0, np.int64)
