@@ -153,3 +153,15 @@ def test_values_beyond_float32_keep_their_order(x):
     for form in x, np.array(x), torch.from_numpy(np.array(x)):
         values, indices = gs.topk(form, 2)
         assert (values.tolist(), indices.tolist(), gs.argmax(form)) == (x[1:], [1, 2], 1)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.int64, np.uint32])
+@pytest.mark.parametrize("k", [1, 3, 40, 99])
+def test_wide_values_that_float32_would_tie(dtype, k):
+    rng = np.random.default_rng(k)
+    x = (2**31 + rng.random((3, 30, 40)) * 2 ** rng.integers(20, size=(3, 30, 1))).astype(dtype)
+    if dtype is np.float64:
+        x[rng.random(x.shape) < rng.random((3, 30, 1)) ** 4] = np.nan
+    want = np.argsort(-x.astype(np.float64), kind="stable")[..., :k]
+    np.testing.assert_array_equal(gs.topk(x, k)[1], want)
+    np.testing.assert_array_equal(gs.argmax(x), want[..., 0])

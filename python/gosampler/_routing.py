@@ -7,7 +7,16 @@ from typing import Any
 import numpy as np
 
 from . import _native, _runtime
-from ._arrays import FLOAT32, is_tensor, read_logits, to_numpy, view
+from ._arrays import (
+    FLOAT32,
+    MAX_VOCAB,
+    Array,
+    bad_logits_shape,
+    is_tensor,
+    read_logits,
+    to_numpy,
+    view,
+)
 from ._backend import Cpu, gpu_for
 from ._call import present
 from ._numbers import choice, integer, must_be, real
@@ -70,17 +79,38 @@ def _is_wide(x: Any) -> bool:
     )
 
 
-def _as_ranks(x: Any) -> Any:
-    """Return float32 in the same order as x: the values if they fit, and else their ranks."""
+def _choose_wide(x: Any, k: int | None) -> Any:
+    """Return the indices that _choose would, if it knew every dtype."""
     array, bfloat16, wrap = view("x", x)
-    if bfloat16 or array.dtype.kind not in "fiu" or not array.ndim:
-        return x
+    if bfloat16 or array.dtype.kind not in "fiu" or not array.size or not array.ndim:
+        return _choose("x", x, k)[1]
+    if array.shape[-1] > MAX_VOCAB:
+        raise bad_logits_shape("x", array.shape)
+    rows = array.reshape(-1, array.shape[-1])
+    if k is not None:
+        return present(_exact_topk(rows, k).reshape(*array.shape[:-1], -1), wrap)
+    indices = rows.argmax(-1)
+    if (at_nan := np.isnan(rows[np.arange(len(rows)), indices])).any():
+        indices[at_nan] = _exact_topk(rows[at_nan], 1)[:, 0]
+    return present(indices.reshape(array.shape[:-1]), wrap)
+
+
+def _exact_topk(rows: Array, k: int) -> Array:
+    """Rounding to float32 keeps the order, so only the ties that it makes need a second look."""
     with np.errstate(all="ignore"):
-        narrow = array.astype(_FLOAT32)
-        if not np.array_equal(narrow.astype(array.dtype), array, equal_nan=True):
-            order = np.argsort(-array if array.dtype.kind == "f" else ~array, kind="stable")
-            np.put_along_axis(narrow, order, -np.arange(array.shape[-1]), -1)
-    return wrap(narrow) if wrap else narrow
+        narrow = rows.astype(_FLOAT32)
+        values, with_next = _choose("x", narrow, k + (k > 0))
+        indices: Array = with_next[:, :k].copy()
+        tied = np.flatnonzero((values[:, 1:] == values[:, :-1]).any(-1))
+        tied = tied[(narrow[tied].astype(rows.dtype) != rows[tied]).any(-1)]
+    if len(tied):
+        k = indices.shape[1]
+        row, column = np.nonzero(~(narrow[tied] < values[tied, k - 1, None]))
+        exact = rows[tied[row], column]
+        order = np.lexsort((-exact if rows.dtype.kind == "f" else ~exact, row))
+        starts = np.searchsorted(row, np.arange(len(tied)))
+        indices[tied] = column[order[starts[:, None] + np.arange(k)]]
+    return indices
 
 
 def argmax(x: Any) -> Any:
@@ -89,7 +119,7 @@ def argmax(x: Any) -> Any:
     >>> int(argmax([1.0, float("nan"), 3.0, 3.0]))
     2
     """
-    return _choose("x", _as_ranks(x) if _is_wide(x) else x, None)[1]
+    return _choose_wide(x, None) if _is_wide(x) else _choose("x", x, None)[1]
 
 
 def topk(x: Any, k: int) -> tuple[Any, Any]:
@@ -100,13 +130,13 @@ def topk(x: Any, k: int) -> tuple[Any, Any]:
     >>> topk([1.0, 1.0, 2.0], 2)
     (array([2., 1.]), array([2, 0]))
     """
-    wide = _is_wide(x)
-    values, indices = _choose("x", _as_ranks(x) if wide else x, integer("k", k))
+    wide, k = _is_wide(x), integer("k", k)
+    values, indices = (None, _choose_wide(x, k)) if wide else _choose("x", x, k)
     if is_tensor(x):
-        same = x.dtype is values.dtype and not x.requires_grad
+        same = values is not None and x.dtype is values.dtype and not x.requires_grad
         return values if same else x.gather(-1, indices), indices
     if isinstance(x, np.ndarray):
-        return values if x.dtype == _FLOAT32 else np.take_along_axis(x, indices, -1), indices
+        return values if x.dtype is _FLOAT32 else np.take_along_axis(x, indices, -1), indices
     if wide:
         exact = np.take_along_axis(to_numpy("x", x), to_numpy("indices", indices), -1)
         values = present(exact, view("x", x)[2])
