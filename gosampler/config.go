@@ -1,6 +1,7 @@
 package gosampler
 
 import (
+	"fmt"
 	"math"
 	"slices"
 )
@@ -173,8 +174,8 @@ func (c *SamplerConfig) Validate() error {
 		}
 	}
 	for _, breaker := range c.DrySequenceBreakers {
-		if len(breaker) == 0 || slices.Min(breaker) < 0 {
-			return mustBe("each of dry_sequence_breakers", "one or more ids of at least 0", breaker)
+		if len(breaker) == 0 || len(breaker) > maxBreakerLength || slices.Min(breaker) < 0 {
+			return mustBe("each of dry_sequence_breakers", fmt.Sprint("1 to ", maxBreakerLength, " ids of at least 0"), breaker)
 		}
 	}
 	for _, bias := range c.LogitBias {

@@ -19,6 +19,9 @@ type dry struct {
 	longer   [][]int64
 }
 
+// maxBreakerLength bounds the work at each place of the history.
+const maxBreakerLength = 64
+
 func (c *SamplerConfig) usesDry() bool { return c.DryMultiplier > 0 && c.DryPenaltyLastN != 0 }
 
 func (e *edits) loadDry(row *Row) {
@@ -98,6 +101,7 @@ func (d *dry) applyBreakers(ids []int64, longest int, breakers [][]int64) int {
 			d.longer, widest = append(d.longer, breaker), max(widest, len(breaker))
 		}
 	}
+	slices.SortFunc(d.longer, slices.Compare)
 	defer clear(d.longer) // they lie in the caller's memory
 	for w, single := range singles {
 		marked[w] &^= single
@@ -108,17 +112,31 @@ func (d *dry) applyBreakers(ids []int64, longest int, breakers [][]int64) int {
 			width = 1
 		}
 		if isMarked(heads, uint64(rest[0])) {
-			for _, breaker := range d.longer {
-				if width < len(breaker) && len(breaker) <= len(rest) && slices.Equal(breaker, rest[:len(breaker)]) {
-					width = len(breaker)
-				}
-			}
+			width = max(width, longestPrefix(d.longer, rest))
 		}
 		if width > 0 {
 			return min(len(rest)-width, longest)
 		}
 	}
 	return longest
+}
+
+// longestPrefix returns the length of the longest of the sorted runs that ids starts with, or 0.
+func longestPrefix(runs [][]int64, ids []int64) int {
+	// The last run that is not after ids is either a prefix, or tells how long one can be.
+	for ids = ids[:min(len(ids), maxBreakerLength)]; ; {
+		place, found := slices.BinarySearchFunc(runs, ids, slices.Compare)
+		if found {
+			return len(ids)
+		} else if place == 0 {
+			return 0
+		}
+		run, common := runs[place-1], 0
+		for common < len(run) && run[common] == ids[common] {
+			common++
+		}
+		runs, ids = runs[:place], ids[:common]
+	}
 }
 
 // apply penalises block b. The amount stays finite, so a token that a mask forces is still drawn.

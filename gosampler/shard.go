@@ -85,6 +85,7 @@ func SampleShard(dst []int64, batch Batch, start int, rounds []ShardRound) (*Sha
 func shardHeader(batch Batch, row *Row, start int) ([]uint64, error) {
 	header := make([]uint64, headerWords)
 	print := fingerprint(batch.Len())
+	reordered, _ := batch.(Reordered)
 	for i := range batch.Len() {
 		if batch.Row(i, row); i == 0 {
 			header[widthWord] = uint64(row.Logits.Len())
@@ -92,7 +93,9 @@ func shardHeader(batch Batch, row *Row, start int) ([]uint64, error) {
 		if err := validateShard(row, start, int(header[widthWord])); err != nil {
 			return nil, inRow(i, batch.Len(), err)
 		}
-		print.addRow(row)
+		if print.addRow(row); reordered != nil {
+			print.add(uint64(reordered.Source(i)))
+		}
 	}
 	header[startWord], header[fingerprintWord] = uint64(start), uint64(print)
 	return header, nil

@@ -104,6 +104,9 @@ func snakeCase(name string) string {
 	return strings.ToLower(regexp.MustCompile(`([a-z])([A-Z])`).ReplaceAllString(name, "${1}_$2"))
 }
 
+// Reordered is a Batch that picks its rows from some logits. The ranks must pick the same ones.
+type Reordered interface{ Source(i int) int }
+
 // A fingerprint is a hash of the arguments on which the ranks must agree.
 type fingerprint uint64
 

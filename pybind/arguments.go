@@ -80,9 +80,9 @@ func (a *arguments) config() *gosampler.SamplerConfig {
 
 func (a *arguments) Len() int { return int(a.count.scalar) }
 
-func (a *arguments) Row(i int, row *gosampler.Row) {
-	a.describe(i, a.position(int(a.rows.at(i, uint64(i))), i), row)
-}
+func (a *arguments) Source(i int) int { return int(a.rows.at(i, uint64(i))) }
+
+func (a *arguments) Row(i int, row *gosampler.Row) { a.describe(i, a.position(a.Source(i), i), row) }
 
 func (a *arguments) position(logits, mask int) gosampler.Position {
 	return masked(logitsOf(&a.logits, &a.format, logits), &a.mask, mask)

@@ -1,5 +1,8 @@
 """Arrays in and out, per-row arguments, and bad input."""
 
+import sys
+import weakref
+
 import numpy as np
 import pytest
 import torch
@@ -214,3 +217,21 @@ def test_a_tensor_that_only_wraps_others_is_refused(select):
 
     with pytest.raises(TypeError, match="TwoTensor has no memory"):
         gs.sample(select(TwoTensor(torch.zeros(2, 9), torch.zeros(2, 9))))
+
+
+@pytest.mark.parametrize("start", [0, 1])
+def test_a_tensor_whose_storage_was_freed_is_refused(start):
+    rows = torch.zeros(3, 50_000)[start:]
+    rows.untyped_storage().resize_(0)
+    with pytest.raises(TypeError, match="no memory"):
+        gs.sample(rows)
+
+
+def test_tensors_read_and_made_in_c_leak_no_reference():
+    logits = torch.zeros(2, 9)
+    gs.sample(logits)
+    before = sys.getrefcount(logits)
+    results = [gs.sample(logits), *gs.topk(logits, 2)]
+    watched = [weakref.ref(result) for result in results]
+    del results
+    assert sys.getrefcount(logits) == before and not any(alive() is not None for alive in watched)

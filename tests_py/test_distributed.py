@@ -220,6 +220,7 @@ def test_an_invalid_row_raises_on_every_rank(world):
         ({"top_k": 5}, ValueError, "must be the same on all"),
         ({"seed": 2}, ValueError, "must be the same on all"),
         ({"offset": 1}, ValueError, "must be the same on all"),
+        ({"rows": [2, 1, 0]}, ValueError, "must be the same on all"),
         ({"history": [2]}, ValueError, "must be the same on all"),
         ({"offset": None}, ValueError, "needs an offset"),
         ({"typical_p": 0.5}, ValueError, "typical_p"),
@@ -230,6 +231,12 @@ def test_bad_arguments_on_one_rank_raise_on_all(world, change, kind, text):
     calls = world.calls(normal(3, V), seed=1, offset=0, history=[1], repetition_penalty=2)
     calls[-1] |= change
     world.fails(calls, kind, text)
+
+
+def test_the_order_of_a_bias_may_differ_between_ranks(world):
+    calls = world.calls(np.zeros(V, np.float32), temperature=0, logit_bias={1: 1, 2: 2})
+    calls[-1] |= {"logit_bias": {2: 2, 1: 1}}
+    assert world.run(calls) == [2] * world.size
 
 
 def test_a_mask_of_another_width_is_refused(world):

@@ -85,6 +85,7 @@ def test_rows_keep_their_own_settings_and_state():
         ("adaptive_decay", 1),
         ("dry_sequence_breakers", [[]]),
         ("dry_sequence_breakers", [-1]),
+        ("dry_sequence_breakers", [[1] * 65]),
         ("dry_sequence_breakers", ["\n"]),
     ],
 )
@@ -303,3 +304,16 @@ def test_the_fused_processor(config):
     chances = [0, 1] if config.xtc_probability else [0]
     wanted = [gs.filter_logits(scores, config, history=ids, xtc_probability=p) for p in chances]
     assert torch.stack([(results[0] == want).all(-1) for want in wanted]).any(0).all()
+
+
+def test_the_longest_breaker_at_the_last_place_limits_a_repeat():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        runs = [tuple(rng.integers(3, size=rng.integers(2, 6)).tolist()) for _ in range(4)]
+        history = rng.integers(3, size=12).tolist() * 2
+        spans = [(at, at + len(run)) for run in runs for at in range(24)]
+        ends = [(at, end) for at, end in spans if end <= 24 and tuple(history[at:end]) in runs]
+        fields = {"history": history, "dry_multiplier": 1, "dry_base": 2, "dry_allowed_length": 0}
+        free = gs.apply_penalties(np.zeros(3), **fields)
+        limited = gs.apply_penalties(np.zeros(3), dry_sequence_breakers=runs, **fields)
+        assert (limited == np.maximum(free, -(2.0 ** (24 - max(ends, default=(0, 0))[1])))).all()

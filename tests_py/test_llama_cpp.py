@@ -165,3 +165,8 @@ def test_state_follows_the_same_text(fields):
         want, (tokens, logprob) = chain.last_logits(), follow(sampler, row, token)
         assert tokens == kept(want)
         assert logprob == pytest.approx(np.log(softmax(want)[token]), abs=1e-3)
+
+
+def test_min_tokens_to_keep_overrides_top_k_here_only():
+    config, row = BASE.replace(top_k=1, min_tokens_to_keep=3), np.arange(6, dtype=np.float32)
+    assert (kept(gs.filter_logits(row, config)), kept(theirs(config, row))) == ({3, 4, 5}, {5})

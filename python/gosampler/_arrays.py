@@ -62,11 +62,15 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, torch.Tensor)
 
 
-def refuse_wrapper(tensor: Any) -> None:
-    """A subclass such as DTensor holds its values in other tensors, and has no memory itself."""
-    if tensor.numel() and tensor.data_ptr() in (0, tensor.storage_offset() * tensor.itemsize):
+def _has_memory(tensor: Any) -> bool:
+    return tensor.data_ptr() not in (0, tensor.storage_offset() * tensor.itemsize)
+
+
+def require_memory(tensor: Any) -> None:
+    """A subclass such as DTensor holds its values in other tensors, and FSDP frees storage."""
+    if not _has_memory(tensor) and tensor.numel():
         raise TypeError(
-            f"a {type(tensor).__name__} has no memory of its own; pass a plain tensor, such as "
+            f"this {type(tensor).__name__} has no memory of its own; pass a plain tensor, such as "
             "its full_tensor() or wait()"
         )
 
@@ -81,8 +85,7 @@ def view(name: str, value: Any) -> tuple[Array, bool, Wrap | None]:
             wrap = _from_numpy or _meet(torch)
             if not value.is_cpu or value.is_neg():
                 wrap, value = BackToDevice(value.device), value.detach().cpu().resolve_neg()
-            if type(value) is not torch.Tensor:
-                refuse_wrapper(value)
+            require_memory(value)
             array, bfloat16 = _from_capsule(torch.utils.dlpack.to_dlpack(value))
             return array, bfloat16, wrap
         if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
@@ -126,7 +129,12 @@ def read_logits(
     """
     if type(value) is np.ndarray and (format := _FORMATS.get(value.dtype)) is not None:
         array, wrap = value, None
-    elif (rows := _native.dense_rows(value)) and rows[0][-1] <= MAX_VOCAB and not value.is_neg():
+    elif (
+        (rows := _native.dense_rows(value))
+        and rows[0][-1] <= MAX_VOCAB
+        and not value.is_neg()
+        and (not value.storage_offset() or _has_memory(value))
+    ):
         return value, rows[0], rows[1] | AS_PROBS if as_probs else rows[1], _from_numpy
     else:
         array, bfloat16, wrap = view(name, value)

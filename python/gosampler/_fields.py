@@ -1,39 +1,15 @@
 """The accepted forms of each config field, and the one form in which it is stored."""
 
 import difflib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from ._lists import Breakers, LogitBias, TokenIds
 from ._numbers import Coerce, integer, must_be, real, unsigned
 from ._per_row import is_per_row
 from ._record import FILTER_ORDERS, NUMBERS
-
-
-class LogitBias(Mapping[int, float]):
-    """A read-only, hashable mapping from token id to amount."""
-
-    __slots__ = ("_amounts",)
-
-    def __init__(self, amounts: dict[int, float]) -> None:
-        self._amounts = amounts
-
-    def __getitem__(self, token: int) -> float:
-        return self._amounts[token]
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(self._amounts)
-
-    def __len__(self) -> int:
-        return len(self._amounts)
-
-    def __hash__(self) -> int:
-        return hash(frozenset(self._amounts.items()))
-
-    def __repr__(self) -> str:
-        return repr(self._amounts)
-
 
 NO_BIAS = LogitBias({})
 
@@ -47,7 +23,13 @@ def _token_ids(name: str, value: Any) -> tuple[int, ...]:
     return tuple(sorted(ids) if isinstance(value, set | frozenset) else ids)
 
 
-def _breakers(name: str, value: Any) -> tuple[int | tuple[int, ...], ...]:
+def _suppressed(name: str, value: Any) -> TokenIds:
+    return value if isinstance(value, TokenIds) else TokenIds(_token_ids(name, value))
+
+
+def _breakers(name: str, value: Any) -> Breakers:
+    if isinstance(value, Breakers):
+        return value
     if hasattr(value, "tolist"):
         value = value.tolist()
     if not isinstance(value, Iterable):
@@ -57,7 +39,7 @@ def _breakers(name: str, value: Any) -> tuple[int | tuple[int, ...], ...]:
         allowed = "ids or runs of ids, which SamplerConfig.with_dry_breakers finds for a text"
         raise TypeError(must_be(name, allowed, value))
     runs = (_token_ids(name, one if is_per_row(one) else [one]) for one in entries)
-    return tuple(run[0] if len(run) == 1 else run for run in runs)
+    return Breakers(run[0] if len(run) == 1 else run for run in runs)
 
 
 def _logit_bias(name: str, value: Any) -> LogitBias:
@@ -84,7 +66,7 @@ def _filter_order(name: str, value: Any) -> str:
 
 COERCE: dict[str, Coerce] = {
     **{name: real if dtype is np.float64 else integer for name, dtype in NUMBERS.items()},
-    "suppress_tokens": _token_ids,
+    "suppress_tokens": _suppressed,
     "logit_bias": _logit_bias,
     "dry_sequence_breakers": _breakers,
     "seed": unsigned,

@@ -1,17 +1,15 @@
 """The layout in which a config reaches Go: that of its struct in gosampler/config.go."""
 
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ._arrays import Array
+from ._lists import GO_SLICE
 
 FILTER_ORDERS = ("hf", "joint", "vllm", "llama.cpp")
 
-_SLICE = np.dtype([("start", np.uint64), ("length", np.uint64), ("capacity", np.uint64)])
-_BIAS = np.dtype([("id", np.int64), ("amount", np.float64)])
 _LAYOUT: dict[str, Any] = {
     "temperature": np.float64,
     "top_k": np.int64,
@@ -30,9 +28,9 @@ _LAYOUT: dict[str, Any] = {
     "seed": np.uint64,
     "seeded": np.uint64,
     "filter_order": np.uint64,
-    "suppress_tokens": _SLICE,
-    "logit_bias": _SLICE,
-    "dry_sequence_breakers": _SLICE,
+    "suppress_tokens": GO_SLICE,
+    "logit_bias": GO_SLICE,
+    "dry_sequence_breakers": GO_SLICE,
     "dry_multiplier": np.float64,
     "dry_base": np.float64,
     "dry_allowed_length": np.int64,
@@ -57,7 +55,7 @@ NUMBERS: dict[str, type] = {
 def _place(name: str) -> tuple[Any, int]:
     fields: Any = RECORD.fields
     dtype, offset = fields[name]
-    return struct.Struct("3Q" if dtype == _SLICE else dtype.char).pack_into, offset
+    return struct.Struct("3Q" if dtype == GO_SLICE else dtype.char).pack_into, offset
 
 
 # How to write each field into a record, and where.
@@ -67,13 +65,13 @@ SEEDED_OFFSET = _PLACES["seeded"][1]
 
 
 class Record:
-    """One packed config. It points into its own arrays, so it must outlive the call."""
+    """One packed config. It points into the lists that it holds, so it must outlive the call."""
 
-    __slots__ = ("_arrays", "packed")
+    __slots__ = ("_lists", "packed")
 
     def __init__(self, fields: Mapping[str, Any], rest: bytes = bytes(RECORD.itemsize)) -> None:
         """Write the fields over rest, a record that points to nothing."""
-        self._arrays: list[Array] = []
+        self._lists: list[object] = []
         record = bytearray(rest)
         for name, value in fields.items():
             put, offset = _PLACES[name]
@@ -84,24 +82,7 @@ class Record:
                 record[SEEDED_OFFSET] = value is not None
             elif name == "filter_order":
                 put(record, offset, FILTER_ORDERS.index(value))
-            elif name == "logit_bias":
-                put(record, offset, *self._slice([*value.items()], _BIAS))
-            elif name == "dry_sequence_breakers":
-                put(record, offset, *self._slice_of_runs(value))
-            else:
-                put(record, offset, *self._slice(value, np.int64))
+            elif count := len(value):
+                self._lists.append(value)
+                put(record, offset, value.packed.ctypes.data, count, count)
         self.packed = bytes(record)
-
-    def _slice(self, items: Sequence[Any], dtype: Any) -> tuple[int, int, int]:
-        if not items:
-            return 0, 0, 0
-        self._arrays.append(np.array(items, dtype))
-        return self._arrays[-1].ctypes.data, len(items), len(items)
-
-    def _slice_of_runs(self, runs: Sequence[Any]) -> tuple[int, int, int]:
-        runs = [run if isinstance(run, tuple) else (run,) for run in runs]
-        start, slices = self._slice([id for run in runs for id in run], np.int64)[0], []
-        for run in runs:
-            slices.append((start, len(run), len(run)))
-            start += 8 * len(run)
-        return self._slice(slices, _SLICE)

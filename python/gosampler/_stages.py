@@ -58,6 +58,8 @@ def run_stages(batch: Batch, config: SamplerConfig) -> tuple[Stage, ...]:
 def _label(name: str, config: SamplerConfig, temperature: float) -> str:
     if name == "temperature" and config.temperature and config.dynatemp_range:
         return f"dynamic temperature {temperature:.3g}"
+    if name == "mirostat":
+        return f"mirostat_tau {config.mirostat_tau:g}"
     if name in NUMBERS:
         return f"{name} {getattr(config, name):g}"
     # A sampler with several fields, such as xtc, goes by the first that is set.

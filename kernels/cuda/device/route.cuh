@@ -24,7 +24,8 @@ template <class Term>
 INLINE float normalizer(int count, double guard, Term term) {
     double sum = 0;
     for (int i = lane(); i < count; i += 32) sum += term(i);
-    return 1 / (guard + warp_reduce(sum, Sum()));
+    sum = guard + warp_reduce(sum, Sum());
+    return sum == 0 ? 0 : 1 / sum;  // a row of NaN has no weight
 }
 
 struct Softmax {

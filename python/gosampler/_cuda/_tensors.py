@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._arrays import Array, refuse_wrapper
+from .._arrays import Array, require_memory
 
 # The kinds of kernels/cuda/call.h, from F32 on.
 _DTYPES = (
@@ -21,8 +21,7 @@ _pack = struct.Struct("Q8q").pack  # as in pybind/cuda_arrays.go
 
 def layout(tensor: Tensor) -> tuple[bytes, Tensor]:
     """Return the description of a tensor as three axes, and what keeps its memory alive."""
-    if type(tensor) is not Tensor:
-        refuse_wrapper(tensor)
+    require_memory(tensor)
     shape, strides = tensor.shape, tensor.stride()
     start = tensor.data_ptr(), *_KINDS[tensor.dtype]
     match len(shape):
