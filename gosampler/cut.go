@@ -122,10 +122,14 @@ func (w *Workspace) weighCut(c cut, withDepth bool) (mass, depth scalar.Mass) {
 	if c != w.everything() || w.fewGathered(c) {
 		return kernel.Weigh(w.logitsOf(&w.logs, w.gatherKept(c).padded()), &w.tempering.curve, withDepth)
 	}
+	if w.wholeCurve == w.tempering.curve && !withDepth {
+		return w.wholeMass, depth
+	}
 	for logits := range w.spansWithin(c, w.floorAt(-weightlessDepth), posInf) {
 		spanMass, spanDepth := kernel.Weigh(logits, &w.tempering.curve, withDepth)
 		mass, depth = mass.Plus(spanMass, 1), depth.Plus(spanDepth, 1)
 	}
+	w.wholeMass, w.wholeCurve = mass, w.tempering.curve
 	return mass, depth
 }
 

@@ -80,9 +80,10 @@ func (w *Workspace) describeRaw(d *Details, logits Logits, token int64) {
 	plain := Row{Logits: logits, Config: DefaultConfig()}
 	if !w.view.pristine() {
 		w.view.load(&plain) // valid, since the edited row was
+		w.start(1, 1)
 	}
 	w.kept, w.pendingTopP = w.everything(), false
-	w.start(1, 1)
+	w.temper(1)
 	logMass := ln(w.keptMass())
 	fill(d.RawLogprobs, float32(w.logprob(token, logMass)))
 	if len(d.TopIDs) == 0 {

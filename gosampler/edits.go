@@ -155,7 +155,7 @@ func (e *edits) apply(dst, src *block, b int) {
 	// Bans may come first, since nothing moves a value from -Inf.
 	if e.bansIn(b) {
 		kernel.Mask(dst, src, &e.allowed[b])
-	} else {
+	} else if dst != src {
 		*dst = *src
 	}
 	if len(e.biased) > 0 {

@@ -23,13 +23,17 @@ type selection struct {
 	gathered      list // every value of the row that reaches gatheredFloor
 	gatheredFloor float32
 	spare         [2]list
+
+	// wholeMass is that of the whole row under wholeCurve, which is zero until it has been weighed.
+	wholeMass  scalar.Mass
+	wholeCurve scalar.Curve
 }
 
 func (s *selection) reset(blocks int) {
 	size := blocks*blockSize + scalar.ListAlign
 	// Typical sampling writes two parts of a list one after the other.
 	s.gathered, s.spare[0], s.spare[1] = resize(s.gathered, size), resize(s.spare[0], 2*size), resize(s.spare[1], 2*size)
-	s.gatheredFloor = posInf
+	s.gatheredFloor, s.wholeCurve = posInf, scalar.Curve{}
 }
 
 // gather lists the values that reach a finite floor. The list holds until the next call.

@@ -175,26 +175,3 @@ func (v *view) broad(floor float32) bool {
 func (v *view) blocksAtLeast(floor float32) func(yield func(int) bool) {
 	return setBits(v.markBlocksAtLeast(floor))
 }
-
-// runs yields the start and the end of each run of blocks whose top reaches a finite floor, and stays
-// below ceiling unless that is +Inf. As with blocksAtLeast, such loops cannot nest.
-func (v *view) runs(floor, ceiling float32) func(yield func(start, end int) bool) {
-	return func(yield func(start, end int) bool) {
-		words, groups := v.markBlocksAtLeast(floor), v.topBlocks()
-		for g := 0; ceiling < posInf && g < len(groups); g++ {
-			for i, high := range v.atLeast(&groups[g], ceiling) {
-				v.topBits[g][i] &^= high
-			}
-		}
-		for w, word := range words {
-			for word != 0 {
-				start := bits.TrailingZeros64(word)
-				word += 1 << start // the carry clears the run
-				if !yield(w*64+start, w*64+bits.TrailingZeros64(word)) {
-					return
-				}
-				word &= word - 1
-			}
-		}
-	}
-}

@@ -53,7 +53,9 @@ type view struct {
 	halfTops    []uint16
 	halves      scalar.HalfBlock
 	tail        block
-	widened     *block // apart, so that it is aligned
+	unlogged    block
+	span        *[spanBlocks]block // apart, so that it is aligned
+	widened     *block             // the first of span
 	topBits     []bitmap
 	marks       bitmap
 }
@@ -63,7 +65,8 @@ func (v *view) attach(row *Row) {
 	v.source, v.weights = row.Logits, row.Logits.weights
 	v.logReference, v.infinite, v.flat, v.masked, v.slots = 0, false, false, false, v.slots[:0]
 	if v.widened == nil {
-		v.widened = new(block)
+		v.span = new([spanBlocks]block)
+		v.widened = &v.span[0]
 	}
 	if v.edits.load(row); v.edits.any() {
 		v.forgetEdited()
@@ -112,14 +115,17 @@ func (v *view) widen(dst *block, src *scalar.HalfBlock) {
 }
 
 // raw returns block b as the caller gave it. Like block, it holds until the next call of either.
-func (v *view) raw(b int) *block {
+func (v *view) raw(b int) *block { return v.rawIn(v.widened, b) }
+
+// rawIn widens into scratch if it must.
+func (v *view) rawIn(scratch *block, b int) *block {
 	start := b * blockSize
 	switch {
 	case start+blockSize <= len(v.source.floats):
 		return (*block)(v.source.floats[start:])
 	case start+blockSize <= len(v.source.halves):
-		v.widen(v.widened, (*scalar.HalfBlock)(v.source.halves[start:]))
-		return v.widened
+		v.widen(scratch, (*scalar.HalfBlock)(v.source.halves[start:]))
+		return scratch
 	}
 	return &v.tail
 }
@@ -140,75 +146,37 @@ func (v *view) block(b int) *block {
 	return v.own(b)
 }
 
-// extend adds to the values of block b those of the next blocks before end that follow them in
-// memory, up to what any kernel takes. That spares calls.
-func (v *view) extend(values *block, b, end int) []float32 {
-	end = min(end, b+scalar.MaxEstimated/blockSize)
-	if v.flat {
-		return reinterpret[float32](v.edited[b:end])
-	}
-	end, next := min(end, len(v.source.floats)/blockSize), b
-	if v.pristine() {
-		next = end
-	}
-	for next < end && !v.changes(next) {
-		next++
-	}
-	if next <= b {
-		return values[:]
-	}
-	return v.source.floats[b*blockSize : next*blockSize]
-}
-
-// flatten writes out a row that is edited or widened, and makes its tops exact. That pays if most
-// of it is going to be opened several times. It reports whether there was anything to do.
-func (v *view) flatten() bool {
-	if v.flat || v.source.format == formatFloat32 && v.pristine() {
-		return false
-	}
-	if v.pristine() {
-		v.forgetEdited()
-	}
-	flat := resize(v.spareBlocks, len(v.tops))
-	for b, top := range v.tops {
-		switch {
-		case top == scalar.NegInf:
-			flat[b] = emptyBlock
-		case v.slots[b] > 0 || v.logReference != 0:
-			flat[b] = *v.own(b)
-		default:
-			v.edits.apply(&flat[b], v.raw(b), b)
-		}
-		if v.slots[b] = int32(b + 1); v.edits.shiftsIn(b) || v.edits.bansIn(b) && !v.masked {
-			kernel.Summarize(v.tops[b:], flat[b:b+1], false)
-		}
-	}
-	v.edited, v.spareBlocks, v.flat = flat, v.edited, true
-	return true
-}
-
 // own returns the edited values of block b in a copy, which lasts and may be changed.
 func (v *view) own(b int) *block {
 	if len(v.slots) == 0 {
 		v.forgetEdited()
 	}
-	if slot := v.slots[b]; slot > 0 {
-		return &v.edited[slot-1]
+	if v.slots[b] == 0 {
+		v.edited = v.edited[:len(v.edited)+1]
+		v.write(&v.edited[len(v.edited)-1], b)
+		v.slots[b] = int32(len(v.edited))
 	}
-	v.edited = v.edited[:len(v.edited)+1]
-	v.slots[b] = int32(len(v.edited))
-	dst, src := &v.edited[len(v.edited)-1], v.raw(b)
-	if v.logReference != 0 {
-		kernel.LogRatio(dst[:], src[:], v.logReference)
-		for i := 0; v.tops[b] == posInf && i < blockSize; i++ {
-			if src[i] == posInf {
-				dst[i] = posInf
-			}
+	return &v.edited[v.slots[b]-1]
+}
+
+// write puts the edited values of block b in dst.
+func (v *view) write(dst *block, b int) {
+	if !v.pristine() && v.slots[b] > 0 {
+		*dst = v.edited[v.slots[b]-1]
+		return
+	}
+	if v.logReference == 0 {
+		v.edits.apply(dst, v.rawIn(dst, b), b)
+		return
+	}
+	src := v.rawIn(&v.unlogged, b)
+	kernel.LogRatio(dst[:], src[:], v.logReference)
+	for i := 0; v.tops[b] == posInf && i < blockSize; i++ {
+		if src[i] == posInf {
+			dst[i] = posInf
 		}
-		src = dst
 	}
-	v.edits.apply(dst, src, b)
-	return dst
+	v.edits.apply(dst, dst, b)
 }
 
 // pristine reports whether the view shows the logits just as they were given.

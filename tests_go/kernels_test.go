@@ -156,6 +156,20 @@ func TestWidenEveryPattern(t *testing.T) {
 	})
 }
 
+func TestWidenOneOddFloat16(t *testing.T) {
+	eachTrial(t, func(t trial) {
+		var src scalar.HalfBlock
+		for i := range src {
+			src[i] = uint16(0x400 + t.IntN(0x7800) | t.IntN(2)<<15)
+		}
+		src[t.IntN(len(src))] = []uint16{0, 0x3ff, 0x7c00, 0x7fff}[t.IntN(4)] | uint16(t.IntN(2)<<15)
+		got, want := t.block(), t.block()
+		t.tier.WidenFloat16(got, &src)
+		scalar.WidenFloat16(want, &src)
+		sameBits(t.T, "float16", got[:], want[:])
+	})
+}
+
 func TestBitmaps(t *testing.T) {
 	eachTrial(t, func(t trial) {
 		flags := guarded(t.T, make([]uint8, 2*scalar.BlockSize), t.atEnd)

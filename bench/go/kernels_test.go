@@ -16,6 +16,9 @@ func BenchmarkKernels(b *testing.B) {
 	}
 	dst, marks := make([]float32, 2*scalar.BlockSize), new(scalar.Bitmap)
 	curve, halves := &scalar.Curve{Gain: 1, Divisor: 1, Slope: 1}, new(scalar.HalfBlock)
+	for i := range halves {
+		halves[i] = 0x3c00 + uint16(i)
+	}
 	for _, tier := range kernels.Tiers {
 		for name, kernel := range map[string]func(){
 			"AtLeast":      func() { tier.AtLeast(marks, &src, -1) },

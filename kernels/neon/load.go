@@ -10,8 +10,30 @@ import (
 	"gosampler/kernels/scalar"
 )
 
+// allNormal reports whether no float16 is zero, subnormal, infinite or NaN.
+func allNormal(src *scalar.HalfBlock) bool {
+	in := (*[perBlock / 2][2 * lanes]uint16)(unsafe.Pointer(src))
+	// Adding 1 to the exponent leaves its upper four bits clear just for the lowest and the highest.
+	const upperBits = 0x7800
+	one, upper := splatHalf(0x400), splatHalf(upperBits)
+	var cleared halves
+	for i := 0; i < len(in); i += 2 {
+		cleared = cleared.Max(upper.AndNot(loadHalves(&in[i]).Add(one)).Max(upper.AndNot(loadHalves(&in[i+1]).Add(one))))
+	}
+	return largestHalf(foldHalfMax(cleared)) != upperBits
+}
+
 func widenFloat16(dst *scalar.Block, src *scalar.HalfBlock) {
 	out, in := vectorsOf(dst), vectorsOf(src)
+	if allNormal(src) { // as logits nearly always are
+		fields, rebias := splatInt(^0x70001fff), splatInt((127-15)<<23)
+		for i := 0; i < perBlock; i += 2 {
+			fromBits(loadExtended(&in[i]).ShiftAllLeft(16).ShiftAllRight(3).And(fields).Add(rebias)).StoreArray(&out[i])
+			fromBits(loadExtended(&in[i+1]).ShiftAllLeft(16).ShiftAllRight(3).And(fields).Add(rebias)).StoreArray(&out[i+1])
+		}
+		leave()
+		return
+	}
 	magnitudeBits, lastFinite, firstNormal := splatInt(0x7fff), splatInt(0x7bff), splatInt(0x400)
 	rebias, unit := splatInt((127-15)<<23), splat(0x1p-24)
 	for i := range in {
