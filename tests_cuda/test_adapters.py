@@ -79,10 +79,10 @@ def test_hf_processors(dtype):
     for processor in (
         gs.hf.TopKLogitsWarper(5), gs.hf.TopPLogitsWarper(0.8), gs.hf.MinPLogitsWarper(0.1),
         gs.hf.RepetitionPenaltyLogitsProcessor(1.5), gs.hf.SuppressTokensLogitsProcessor([0, 3]),
-        gs.hf.LogitNormalization(),
         gs.hf.FusedLogitsProcessor(top_k=9, presence_penalty=1.0, prompt_length=1),
     ):  # fmt: skip
         agree(processor, ids, scores)
+    agree(gs.hf.LogitNormalization(), ids, logits_of(vocab=20_000))
 
 
 def test_hf_rules_with_no_kernel_are_left_to_transformers(transformers):

@@ -17,12 +17,18 @@ from ._twin import Twin, run
 Ids = tuple[int, ...]
 
 
+def _many_short_rows(scores: Tensor) -> bool:
+    """There our cost for each row outweighs what torch spends on a few edits."""
+    rows, vocab = scores.shape
+    return rows >= 32 and vocab < 8192
+
+
 class RepetitionPenaltyLogitsProcessor(Twin, transformers.RepetitionPenaltyLogitsProcessor):
     """Penalises the ids that occur after the first prompt_ignore_length."""
 
     def _process(self, input_ids: Tensor, scores: Tensor) -> Tensor | None:
         ignored: Any = self.prompt_ignore_length
-        if input_ids.ndim != 2 or len(input_ids) != len(scores):
+        if input_ids.ndim != 2 or len(input_ids) != len(scores) or _many_short_rows(scores):
             return None
         if isinstance(ignored, Tensor):
             if len(ignored) != len(input_ids):
@@ -137,7 +143,11 @@ class _SequenceBias(Twin):
 
     def _process(self, input_ids: Tensor, scores: Tensor) -> Tensor | None:
         table = self._table
-        if table.largest_id >= scores.shape[-1] or not table.is_finite_above:
+        if (
+            table.largest_id >= scores.shape[-1]
+            or not table.is_finite_above
+            or _many_short_rows(scores)
+        ):
             return None
         return run(APPLY_PENALTIES, scores, table.configs(input_ids))
 
@@ -162,5 +172,7 @@ class InfNanRemoveLogitsProcessor(Twin, transformers.InfNanRemoveLogitsProcessor
 class LogitNormalization(Twin, transformers.LogitNormalization):
     """Takes the log-softmax."""
 
-    def _process(self, input_ids: Tensor, scores: Tensor) -> Tensor:
-        return run(LOG_SOFTMAX, scores)
+    def _process(self, input_ids: Tensor, scores: Tensor) -> Tensor | None:
+        # torch's own kernel is the faster one on short rows, and where ours would need a cast.
+        pays = scores.dtype is torch.float32 and scores.shape[1] >= 16_384
+        return run(LOG_SOFTMAX, scores) if pays else None
