@@ -43,7 +43,8 @@ func (w *Workspace) guessFloor(count int) float32 {
 // races would probably do so: where the share is small, or the draw is hotter than top-p.
 func (w *Workspace) approachNucleus() {
 	n := &w.nucleus
-	if n.share > 0.25 && w.tempering.temperature <= 1.25*n.tempering.temperature || w.view.source.Len() < leastProbed {
+	mostlyInside := n.share > 0.25 && w.tempering.temperature <= 1.25*n.tempering.temperature
+	if mostlyInside || n.insideAbove < posInf || w.view.source.Len() < leastProbed {
 		return
 	}
 	w.swapTempering()

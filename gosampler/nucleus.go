@@ -6,13 +6,15 @@ import (
 	"gosampler/kernels/scalar"
 )
 
-// A nucleus is a top-p whose boundary has not been looked for. A draw only asks whether its winner is
+// A nucleus is a top-p that is not yet a cut. A draw only asks whether its winner is
 // inside, and estimates of the mass usually answer that. They tighten as bands of blocks are
 // added, highest first.
 type nucleus struct {
 	share     float64
 	among     cut       // the tokens that it is a share of
 	tempering tempering // that top-p judges by; a later step may change the row's
+
+	insideAbove float32 // the value at the boundary, or +Inf if that is not known
 
 	banded   float64 // the estimate for the blocks whose top reaches edge
 	unbanded float64 // a bound on that for the others
@@ -30,7 +32,7 @@ const (
 
 func newNucleus(share float64, among cut, tempering tempering) nucleus {
 	return nucleus{
-		share: share, among: among, tempering: tempering,
+		share: share, among: among, tempering: tempering, insideAbove: posInf,
 		unbanded: math.MaxFloat32, edge: posInf, depth: firstBand - bandWidth,
 	}
 }
@@ -86,7 +88,7 @@ func (w *Workspace) judgeByEstimates(token cut) (inside, sure bool) {
 
 // inNucleus reports whether the tokens ranked above the given one hold less than the share.
 func (w *Workspace) inNucleus(token cut) bool {
-	if w.minimum.keeps(token) {
+	if token.value > w.nucleus.insideAbove || w.minimum.keeps(token) {
 		return true
 	}
 	w.swapTempering()
@@ -108,10 +110,13 @@ func (w *Workspace) flatten() {
 
 // resolveTopP turns a pending top-p into a cut.
 func (w *Workspace) resolveTopP() {
-	if !w.pendingTopP {
-		return
+	if w.pendingTopP {
+		w.pendingTopP = false
+		w.tighten(w.cutAt(w.nucleusBoundary()))
 	}
-	w.pendingTopP = false
+}
+
+func (w *Workspace) nucleusBoundary() boundary {
 	n := &w.nucleus
 	w.swapTempering()
 	defer w.swapTempering()
@@ -129,5 +134,5 @@ func (w *Workspace) resolveTopP() {
 			values = w.gather(w.floorAt(-deepest))
 		}
 	}
-	w.tighten(w.cutAt(w.findBoundary(values, byMass, n.share*total)))
+	return w.findBoundary(values, byMass, n.share*total)
 }

@@ -57,7 +57,7 @@ func (w *Workspace) gather(floor float32) list {
 
 // fewGathered reports whether the values that a cut keeps are at hand, in a short list.
 func (w *Workspace) fewGathered(c cut) bool {
-	return c.value >= w.gatheredFloor && len(w.gathered) <= max(w.view.source.Len()/32, blockSize)
+	return c.value >= w.gatheredFloor && len(w.gathered) <= max(w.view.source.Len()/16, blockSize)
 }
 
 // gatherKept lists the values that a cut keeps.

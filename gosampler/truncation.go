@@ -24,6 +24,9 @@ func withSlack(p float64) float64 { return p - float64(4e-6*p*(1-p)) }
 func keepNucleus(w *Workspace, row *Row) {
 	w.nucleus, w.pendingTopP = newNucleus(withSlack(row.Config.TopP), w.kept, w.tempering), true
 	if w.fewGathered(w.kept) {
-		w.resolveTopP()
+		// Finding which ties stay takes a pass over the row, and seldom matters to a draw.
+		at := w.nucleusBoundary()
+		w.tighten(cut{at.value, allTies})
+		w.nucleus.insideAbove, w.pendingTopP = at.value, at.needed < at.ties
 	}
 }
