@@ -58,7 +58,7 @@ device-code: $(VENV)/has-cuda
 # make bench SUITES=headline runs one part.
 bench: install $(VENV)/has-bench $(LLAMA_PREFIX)
 	$(BIN)/python bench/run.py $(SUITES)
-	$(if $(SUITES),,go test -run NONE -bench Sample ./bench/go)
+	$(if $(SUITES),,go test -run NONE -bench 'Sample|Shapes|Calls' ./bench/go)
 
 # It needs Linux, and micromamba for the Pythons. The oldest gets the oldest numpy that we declare.
 SMOKE_PYTHONS := 3.11 3.12 3.13

@@ -173,6 +173,7 @@ class LogitNormalization(Twin, transformers.LogitNormalization):
     """Takes the log-softmax."""
 
     def _process(self, input_ids: Tensor, scores: Tensor) -> Tensor | None:
-        # torch's own kernel is the faster one on short rows, and where ours would need a cast.
-        pays = scores.dtype is torch.float32 and scores.shape[1] >= 16_384
-        return run(LOG_SOFTMAX, scores) if pays else None
+        # torch is faster on short rows. On 16-bit ones too, but it rounds along the way.
+        if scores.dtype is torch.float32 and scores.shape[1] < 16_384:
+            return None
+        return run(LOG_SOFTMAX, scores)
