@@ -16,6 +16,7 @@ import sampling
 import shards
 import speculation
 import timing
+import wide
 
 CHART = Path(__file__).parent.parent / "docs/speed.png"
 SUITES: dict[str, Callable[[], None]] = {
@@ -28,7 +29,7 @@ SUITES: dict[str, Callable[[], None]] = {
     "speculation": speculation.run,
     "routing": routing.run,
     "shards": shards.run,
-    "sizes": sampling.sizes,
+    "wide": wide.run,
 }
 
 

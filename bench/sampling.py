@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +12,7 @@ import peers
 import rows
 from peers import Job
 from rows import Floats
-from timing import Contender, figure, print_header, print_row, race
+from timing import Contender, print_header, print_row, race
 
 VOCAB = 151_936
 JOBS = {
@@ -73,24 +72,6 @@ def headline() -> Timings:
             leads = [own / t["read"], lead_over_peers(t), t["transformers"] / own]
             print_row([name, t["read"], own, *(t[peer] for peer in PEERS), *leads])
     return tables[1]
-
-
-def sizes() -> None:
-    print_header("Other sizes: reads (times the fastest peer)", ["rows", "V", "batch", *JOBS])
-    for kind, make in [
-        ("GPT-2", partial(rows.real, rows.GPT2)),
-        ("SmolLM2", partial(rows.real, rows.SMOLLM2)),
-        ("model-like", partial(rows.model_like, vocab=32_000)),
-        ("model-like", partial(rows.model_like, vocab=262_144)),
-        ("Gaussian", partial(rows.gaussian, vocab=VOCAB)),
-    ]:
-        logits = make(256)
-        for batch in 1, 32, 256:
-            timings = beside_peers(in_rotation(logits, batch)).values()
-            cells = [
-                f"{t['gosampler'] / t['read']:.2f} ({figure(lead_over_peers(t))}x)" for t in timings
-            ]
-            print_row([kind, f"{logits.shape[1]:,}", str(batch), *cells])
 
 
 def inputs() -> None:
