@@ -1,6 +1,7 @@
 package gosampler
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -35,6 +36,14 @@ func (w *Workspace) topTokens(n int) []uint64 {
 func (w *Workspace) sortRanked() {
 	if len(w.ranked) < 100 {
 		slices.Sort(w.ranked)
+		return
+	}
+	// On rows that are flat or in order, the counts below would each wait for the one before.
+	if slices.IsSorted(w.ranked) {
+		return
+	}
+	if slices.IsSortedFunc(w.ranked, func(a, b uint64) int { return cmp.Compare(b, a) }) {
+		slices.Reverse(w.ranked)
 		return
 	}
 	w.rankedSpare = resize(w.rankedSpare, len(w.ranked))
