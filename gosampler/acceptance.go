@@ -9,6 +9,9 @@ type measure struct {
 	err     error
 }
 
+// Below this logarithm a probability is 0 as a float32, and no draw can give the token.
+const logOfNothing = -150 * math.Ln2
+
 // After this many refused draws, the residual is so light that writing it out is cheaper.
 const residualTries = 24
 
@@ -97,7 +100,9 @@ func (r *round) measure(w *Workspace, i int) {
 	if m.logMass = ln(w.keptMass()); i < len(r.path) && !w.keeps(token) {
 		m.err = ErrImpossibleDraft
 	}
-	m.logProb = w.logprob(token, m.logMass)
+	if m.logProb = w.logprob(token, m.logMass); i >= len(r.path) && m.logProb < logOfNothing {
+		m.logProb = math.Inf(-1) // or a drafter that finds it less likely still would get it accepted
+	}
 }
 
 // ratio returns p/q from their logarithms, of which one is finite.

@@ -96,3 +96,15 @@ func TestBatchCallsFromEightGoroutines(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestADraftOfNoProbabilityIsRejectedWhateverItsRatio(t *testing.T) {
+	target, drafter := gs.Float32([]float32{0, -1e9}), gs.Float32([]float32{0, -math.MaxFloat32})
+	row := gs.Row{Logits: target, Config: gs.DefaultConfig()}
+	draft := gs.Draft{Tokens: []int64{1}, After: []gs.Position{{Logits: target}}, From: []gs.Position{{Logits: drafter}}, Config: row.Config}
+	for _, method := range []gs.Method{gs.Chain, gs.Block} {
+		v := gs.Verdicts{Tokens: make([]int64, 2), Accepted: make([]int64, 1), NextOffsets: make([]uint64, 1)}
+		if err := gs.Verify(v, gs.Speculations{{Row: row, Draft: draft}}, method); err != nil || !slices.Equal(v.Tokens, []int64{0, -1}) {
+			t.Errorf("method %d emitted %v (%v)", method, v.Tokens, err)
+		}
+	}
+}

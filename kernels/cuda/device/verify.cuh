@@ -5,6 +5,7 @@
 #include "slot.cuh"
 
 constexpr int RESIDUAL_TRIES = 24;
+constexpr double LOG_OF_NOTHING = -0x1.9fe3682cd3be4p6;  // -150 ln 2
 
 INLINE bool judges_by_ratios(const Call &call) { return call.slots_per_row > call.places; }
 
@@ -36,6 +37,7 @@ INLINE void measure(const Call &call, i64 i, int slot, Status status) {
         log_mass = portable_ln(mass_from(kept.floor));
         log_prob = logprob(view, kept.floor, row.drafts.token(row.depth), log_mass);
         if (slot >= call.places && view.token(row.drafts.token(row.depth)) < kept.floor) status = NO_TOKEN_LEFT;
+        if (slot < call.places && log_prob < LOG_OF_NOTHING) log_prob = -INF;
     }
     if (thread() != 0) return;
     if (status == VALID) header.view = view;
