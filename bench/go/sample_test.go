@@ -140,3 +140,21 @@ func BenchmarkCalls(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkShortRows shows what a row costs apart from its logits.
+func BenchmarkShortRows(b *testing.B) {
+	random, values, tokens := rand.New(rand.NewPCG(0, 0)), make([]float32, 1024*100), make([]int64, 1024)
+	for i := range values {
+		values[i] = float32(3 * random.NormFloat64())
+	}
+	for _, job := range usualJobs {
+		config := gs.DefaultConfig()
+		config.Temperature, config.TopK, config.TopP, config.MinP = job.temperature, job.topK, job.topP, job.minP
+		rows, _ := gs.SplitRows(gs.Row{Logits: gs.Float32(values), Config: config}, 100)
+		b.Run(job.name, func(b *testing.B) {
+			for b.Loop() {
+				gs.SampleBatch(tokens, rows)
+			}
+		})
+	}
+}
