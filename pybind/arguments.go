@@ -67,15 +67,14 @@ func (a *argument) at(i int, absent uint64) uint64 {
 	return absent
 }
 
-func (a *argument) record(i int) *record {
-	records := whole[record](a)
-	return &records[min(i, len(records)-1)]
-}
+// configs returns records that python/gosampler/_record.py has packed in Go's own layout. Their
+// slices point into memory that Python owns.
+func (a *argument) configs() []gosampler.SamplerConfig { return whole[gosampler.SamplerConfig](a) }
 
-func (a *arguments) config() *gosampler.SamplerConfig {
-	config := new(gosampler.SamplerConfig)
-	a.settings.record(0).unpack(config)
-	return config
+// config returns that of row i. One config serves every i.
+func (a *argument) config(i int) *gosampler.SamplerConfig {
+	configs := a.configs()
+	return &configs[min(i, len(configs)-1)]
 }
 
 func (a *arguments) Len() int { return int(a.count.scalar) }
@@ -97,7 +96,7 @@ func masked(logits gosampler.Logits, mask *argument, i int) gosampler.Position {
 }
 
 func (a *arguments) describe(i int, p gosampler.Position, row *gosampler.Row) {
-	a.settings.record(i).unpack(&row.Config)
+	row.Config = *a.settings.config(i)
 	row.Logits, row.Mask, row.Allowed = p.Logits, p.Mask, p.Allowed
 	row.History = rowOf[int64](&a.history, i)
 	if a.historyEnds.given() {

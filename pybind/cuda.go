@@ -38,7 +38,7 @@ func openDevice(args *struct{ op, threads, ordinal argument }, call *C.gs_call) 
 
 func hasKernels(args *arguments, call *C.gs_call) error {
 	call.number = 1
-	for _, config := range configsOf(&args.settings) {
+	for _, config := range args.settings.configs() {
 		call.number &= C.int64_t(flag(config.HasGPUKernels()))
 	}
 	return nil

@@ -36,10 +36,6 @@ type override struct {
 	tensor
 }
 
-func configsOf(settings *argument) []gosampler.SamplerConfig {
-	return whole[gosampler.SamplerConfig](settings)
-}
-
 func (d *onDevice) launch(job *cuda.Job) error {
 	c, rows := &job.Call, d.Len()
 	op, known := deviceOps()[int(d.arguments.op.scalar)]
@@ -78,7 +74,7 @@ func (d *onDevice) launch(job *cuda.Job) error {
 func describeModel(job *cuda.Job, model *cuda.Model, logits, format, mask, settings *argument) {
 	model.Logits, model.Mask = logitsOnDevice(job, logits, format), maskOnDevice(job, mask)
 	model.AsProbs = flag(format.scalar&flagProbs != 0)
-	configs := configsOf(settings)
+	configs := settings.configs()
 	for i := range configs {
 		c := &configs[i]
 		cuda.AddSettings(job, cuda.Settings{
@@ -114,7 +110,7 @@ func (d *onDevice) validate(job *cuda.Job) error {
 	c, position := &job.Call, unreadPosition(&job.Call.Target, &d.format)
 	draws := c.Op == cuda.Sample || c.Op == cuda.Verify
 	hostOffset := d.offset.kind == C.GS_INT || d.offset.kind == C.GS_ARRAY
-	distinct := max(len(configsOf(&d.settings)), len(configsOf(&d.draftSettings)))
+	distinct := max(len(d.settings.configs()), len(d.draftSettings.configs()))
 	if d.parents.kind == C.GS_ARRAY || d.offset.kind == C.GS_ARRAY {
 		distinct = d.Len()
 	}
@@ -123,7 +119,7 @@ func (d *onDevice) validate(job *cuda.Job) error {
 		History: unread[int64](&c.History), Counts: unread[int32](&c.Counts),
 	}
 	for i := range distinct {
-		d.settings.record(i).unpack(&row.Config)
+		row.Config = *d.settings.config(i)
 		row.Offset = gosampler.Optional{Value: d.offset.at(i, 0), Set: d.offset.given() || d.texts.given()}
 		err := row.Validate(draws)
 		if err == nil && c.Op == cuda.Verify {
@@ -148,7 +144,7 @@ func (d *onDevice) validateDraft(job *cuda.Job, i int, row *gosampler.Row, targe
 		draft.Parents = rowOf[int64](&d.parents, i)
 	}
 	if d.draftLogits.given() {
-		d.draftSettings.record(i).unpack(&draft.Config)
+		draft.Config = *d.draftSettings.config(i)
 		draft.From = slices.Repeat([]gosampler.Position{unreadPosition(&job.Call.Drafter, &d.draftFormat)}, n)
 	}
 	return draft.Validate(row, gosampler.Method(d.method.scalar))

@@ -13,7 +13,7 @@ import (
 
 func init() {
 	registerNumber("penalty_window", func() int { return gosampler.BOUNDED_PENALTY_WINDOW })
-	register("validate", func(a *arguments, _ *C.gs_call) error { return a.config().Validate() })
+	register("validate", func(a *arguments, _ *C.gs_call) error { return a.settings.config(0).Validate() })
 	register("index_words", indexWords)
 	register("sample", sample)
 	register("sample_detailed", sampleDetailed)
@@ -38,7 +38,7 @@ func registerScorer(name string, score func([]float32, []int64, gosampler.Batch)
 
 // indexWords takes the capacity as count, and the vocabulary size as logits.
 func indexWords(args *arguments, call *C.gs_call) error {
-	if args.config().NeedsHistoryIndex() {
+	if args.settings.config(0).NeedsHistoryIndex() {
 		call.number = C.int64_t(gosampler.HistoryIndexWords(int(args.logits.scalar), args.Len()))
 	}
 	return nil

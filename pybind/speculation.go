@@ -41,7 +41,7 @@ func (v *verification) Draft(i int, draft *gosampler.Draft) {
 		draft.After[node] = v.position(place, place)
 	}
 	if v.draftLogits.given() {
-		v.draftSettings.record(i).unpack(&draft.Config)
+		draft.Config = *v.draftSettings.config(i)
 		draft.From = make([]gosampler.Position, n)
 		for node := range n {
 			draft.From[node] = masked(logitsOf(&v.draftLogits, &v.draftFormat, i*n+node), &v.draftMask, i*n+node)
